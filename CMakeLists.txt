@@ -1,0 +1,44 @@
+cmake_minimum_required(VERSION 3.18...4.0)
+project(fisherform VERSION 0.1.0 LANGUAGES CXX)
+
+option(FISHERFORM_OPENMP "Use OpenMP if the compiler has it" ON)
+option(FISHERFORM_WERROR "Treat warnings in this project's own targets as errors" OFF)
+
+if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+# The suffix finds the cmeel-eigen build requirement. Without it a system Eigen would win silently.
+if(NOT TARGET Eigen3::Eigen)
+  find_package(Eigen3 CONFIG REQUIRED PATH_SUFFIXES cmeel.prefix/share/eigen3/cmake)
+endif()
+if(FISHERFORM_OPENMP)
+  find_package(OpenMP COMPONENTS CXX)
+endif()
+
+add_library(fisherform INTERFACE)
+add_library(fisherform::fisherform ALIAS fisherform)
+target_include_directories(fisherform INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>)
+target_compile_features(fisherform INTERFACE cxx_std_17)
+target_link_libraries(fisherform INTERFACE Eigen3::Eigen)
+# The core runs its own parallel loops over fixed tiles. Eigen's would make results depend on the threads.
+target_compile_definitions(fisherform INTERFACE EIGEN_DONT_PARALLELIZE)
+if(OpenMP_CXX_FOUND AND FISHERFORM_OPENMP)
+  target_link_libraries(fisherform INTERFACE $<BUILD_INTERFACE:OpenMP::OpenMP_CXX>)
+endif()
+
+# Links one of this project's own binaries to the core. Never add -ffast-math.
+function(fisherform_configure target)
+  target_link_libraries(${target} PRIVATE fisherform::fisherform)
+  if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+    target_compile_options(${target} PRIVATE -fno-math-errno -ffp-contract=fast -Wall -Wextra
+      # GCC 12 reports its own AVX-512 intrinsics.
+      "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>"
+      $<$<BOOL:${FISHERFORM_WERROR}>:-Werror>)
+  endif()
+endfunction()
+
+if(SKBUILD)
+  add_subdirectory(cpp/bindings)
+endif()

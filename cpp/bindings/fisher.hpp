@@ -1,0 +1,183 @@
+#pragma once
+
+#include <fisherform/fisher/fisher.hpp>
+#include <mutex>
+
+#include "model.hpp"
+
+namespace fisherform::bindings {
+
+using Array = py::array_t<double, py::array::c_style>;
+
+inline const ExtendedPrecision& extended_table() {
+  PYBIND11_CONSTINIT static py::gil_safe_call_once_and_store<const ExtendedPrecision*> table;
+  const auto load = [] {
+    const auto capsule = py::module_::import("fisherform._extended").attr("table").cast<py::capsule>();
+    return capsule.get_pointer<const ExtendedPrecision>();
+  };
+  return *table.call_once_and_store_result(load).get_stored();
+}
+
+inline void lapack_eigensolver(double* matrix, Index size, double* values, bool vectors) {
+  const py::gil_scoped_acquire gil;
+  const py::none borrowed;
+  py::module_::import("fisherform._spectrum")
+      .attr("diagonalise_in_place")(Array({size, size}, matrix, borrowed), Array(size, values, borrowed),
+                                    vectors);
+}
+
+/// The C++ Fisher keeps caches, while the Python one may be shared between threads.
+class SharedFisher {
+ public:
+  SharedFisher(const Network& network, const Inputs& inputs, const std::optional<Flags>& free)
+      : fisher_(network, inputs, mask_from(free)) {
+    fisher_.use(extended_table());
+    detail::FisherAccess::use(fisher_, &lapack_eigensolver);
+  }
+
+  Index size() const { return fisher_.size(); }
+
+  template <class Work>
+  auto run(const Work& work) {
+    const Computing computing;
+    const std::scoped_lock lock(mutex_);
+    return work(fisher_);
+  }
+
+ private:
+  Fisher fisher_;
+  std::mutex mutex_;
+};
+
+/// A new size × size array, or `out` once it is checked.
+inline py::array dense_target(Index size, py::handle out) {
+  if (out.is_none()) {
+    detail::require_dense_fits(size);
+    return Array({size, size});
+  }
+  if (!py::isinstance<py::array_t<double>>(out)) throw py::type_error("out must be a NumPy array of float64");
+  auto array = py::reinterpret_borrow<py::array>(out);
+  if (array.ndim() != 2 || array.shape(0) != size || array.shape(1) != size) {
+    detail::reject("out must have shape (", size, ", ", size, "), not ",
+                   std::string(py::str(out.attr("shape"))));
+  }
+  if (!array.writeable()) detail::reject("out is read-only");
+  const auto [inner, outer] = std::minmax({array.strides(0), array.strides(1)});
+  const bool aligned = (array.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_) != 0;
+  if (!aligned || (size > 1 && (inner != sizeof(double) || outer < size * inner))) {
+    detail::reject("out must be aligned, with contiguous rows or columns");
+  }
+  return array;
+}
+
+/// F is symmetric, so an array in Fortran order can be filled as its transpose.
+inline detail::StridedMap<double> view_of(py::array& target) {
+  const Index stride = std::max(target.strides(0), target.strides(1)) / static_cast<Index>(sizeof(double));
+  const Index size = target.shape(0);
+  return {static_cast<double*>(target.mutable_data()), size, size,
+          Eigen::OuterStride<>(std::max(stride, size))};
+}
+
+/// An array that needs no conversion, as rows × columns, or nothing.
+inline std::optional<Eigen::Map<const Matrix<double>>> ready(py::handle value, int dimensions) {
+  if (Py_TYPE(value.ptr()) != py::detail::npy_api::get().PyArray_Type_ || !Array::check_(value)) return {};
+  const auto array = py::reinterpret_borrow<Array>(value);
+  if (array.ndim() != dimensions || (array.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_) == 0) return {};
+  return Eigen::Map<const Matrix<double>>(array.data(), dimensions == 2 ? array.shape(0) : 1,
+                                          array.shape(dimensions - 1));
+}
+
+/// ff.fim in one crossing, or None if an argument must be converted first.
+inline py::object quick_fim(py::handle J, py::handle w, py::handle cov, py::handle out) {
+  const auto weights = ready(J, 2), outputs = ready(w, 1), covariance = ready(cov, 2);
+  if (!weights || !outputs || !covariance) return py::none();
+  const Network network(*weights, *outputs);
+  const Index size = network.shape().parameters();
+  detail::require_inputs(network.shape(), covariance->rows(), "cov");
+  py::array target = dense_target(size, out);
+  const auto view = view_of(target);
+  constexpr Index worth_releasing = 100;
+  std::optional<Computing> computing;
+  if (size > worth_releasing) computing.emplace();
+  detail::FisherOperator<double>(detail::weights_of(network), Gaussian(*covariance)).fill(view);
+  computing.reset();
+  return std::move(target);
+}
+
+inline Method method_named(std::string_view name) {
+  if (name == "auto") return Method::automatic;
+  if (name == "cholesky") return Method::cholesky;
+  if (name == "cg") return Method::conjugate_gradient;
+  detail::reject("unknown method '", name, "': use 'auto', 'cholesky' or 'cg'");
+}
+
+template <class Value>
+std::pair<Value, bool> as_pair(Computed<Value> computed) {
+  return {std::move(computed.value), computed.resolved};
+}
+
+inline void bind_fisher(py::module_& module) {
+  using Columns = Eigen::Ref<const Eigen::MatrixXd>;
+  using Access = detail::FisherAccess;
+  module.def("quick_fim", &quick_fim);
+  py::class_<SharedFisher>(module, "Fisher", py::module_local())
+      .def(py::init<const Network&, const Inputs&, const std::optional<Flags>&>())
+      .def("size", &SharedFisher::size)
+      .def("dense",
+           [](SharedFisher& self, py::handle out) {
+             py::array target = dense_target(self.size(), out);
+             const auto view = view_of(target);
+             self.run([&](Fisher& fisher) { fisher.dense(detail::StridedMap<double>(view)); });
+             return target;
+           })
+      .def("block", [](SharedFisher& self, Index i,
+                       Index j) { return self.run([&](Fisher& fisher) { return fisher.block(i, j); }); })
+      .def("apply",
+           [](SharedFisher& self, const Columns& v, Eigen::Ref<Eigen::MatrixXd> out) {
+             self.run([&](Fisher& fisher) {
+               for (Index column = 0; column < v.cols(); ++column) {
+                 fisher.apply(v.col(column), out.col(column));
+                 detail::check_interrupt();
+               }
+             });
+           })
+      .def("diagonal",
+           [](SharedFisher& self) { return self.run([](Fisher& fisher) { return fisher.diagonal(); }); })
+      .def("solve",
+           [](SharedFisher& self, const Columns& g, double damping, double rtol, std::string_view method,
+              Index max_iterations, int digits) {
+             const SolveOptions options{damping, rtol, method_named(method), max_iterations, digits};
+             Solution solution = self.run([&](Fisher& fisher) { return fisher.solve(g, options); });
+             return std::tuple{std::move(solution.x), solution.resolved, solution.iterations,
+                               solution.method == Method::cholesky ? "cholesky" : "cg"};
+           })
+      .def("inverse",
+           [](SharedFisher& self, double damping, int digits) {
+             return as_pair(self.run([&](Fisher& fisher) { return fisher.inverse(damping, digits); }));
+           })
+      .def("logdet",
+           [](SharedFisher& self, double damping, int digits) {
+             return as_pair(self.run([&](Fisher& fisher) { return fisher.logdet(damping, digits); }));
+           })
+      .def("eigenvalues",
+           [](SharedFisher& self, int digits) {
+             return as_pair(self.run([&](Fisher& fisher) { return fisher.eigenvalues(digits); }));
+           })
+      .def("rcond",
+           [](SharedFisher& self, int digits) {
+             return as_pair(self.run([&](Fisher& fisher) { return fisher.rcond(digits); }));
+           })
+      .def("eigenpairs",
+           [](SharedFisher& self, Index count, int digits) {
+             const auto [pairs, resolved] =
+                 self.run([&](Fisher& fisher) { return Access::eigenpairs(fisher, count, digits); });
+             return std::tuple{Array(count, pairs.values.data()),
+                               Array({count, self.size()}, pairs.vectors.data()), resolved};
+           })
+      .def("nullity", [](SharedFisher& self) { return self.run(&Access::nullity); })
+      .def("resolves", [](SharedFisher& self, double smallest, double largest) {
+        return self.run([&](Fisher& fisher) { return Access::resolves(fisher, smallest, largest); });
+      });
+}
+
+}  // namespace fisherform::bindings

@@ -1,0 +1,125 @@
+// The first level of the preconditioner: (G ⊗ E[xxᵀ] + damping·I)⁻¹ on the first layer.
+#pragma once
+
+#include "direct.hpp"
+#include "spectrum.hpp"
+
+namespace fisherform::detail {
+
+/// A symmetric matrix, or only its diagonal if it is diagonal or too large to factor.
+struct KroneckerFactor {
+  static constexpr Index largest_dense = 6000;
+  Vector<double> diagonal;
+  Matrix<double> dense;
+
+  /// Uncouples the rows that hold no free parameter.
+  template <class Flags>
+  void isolate_unused(const Flags& used) {
+    for (Index i = 0; i < dense.rows(); ++i) {
+      if (used[i] > 0) continue;
+      dense.row(i).setZero();
+      dense.col(i).setZero();
+      dense(i, i) = diagonal[i];
+    }
+  }
+};
+
+/// E[xxᵀ], with the biases' constant input.
+inline KroneckerFactor second_moment(const Inputs& inputs, Index width) {
+  const Index n = inputs.size();
+  KroneckerFactor moment{Vector<double>::Ones(width), {}};
+  moment.diagonal.head(n).setZero();
+  if (const auto* samples = samples_of(inputs))
+    moment.diagonal.head(n) = samples->cwiseAbs2().colwise().mean();
+  for (const auto& [weight, gaussian] : components_of(inputs)) {
+    moment.diagonal.head(n) += weight * gaussian->variances;
+    if (!gaussian->centred()) moment.diagonal.head(n) += weight * gaussian->mean.cwiseAbs2();
+  }
+  const GaussianData* gaussian = single_gaussian(inputs);
+  if (width > KroneckerFactor::largest_dense ||
+      (gaussian != nullptr && gaussian->diagonal() && gaussian->centred()))
+    return moment;
+  const InputMoments moments(inputs);
+  Vector<double> mean = Vector<double>::Ones(width);
+  mean.head(n) = moments.mean;
+  moment.dense = mean.lazyProduct(mean.transpose());
+  moment.dense.topLeftCorner(n, n) += moments.covariance;
+  return moment;
+}
+
+/// (A ⊗ B + damping·I)⁻¹. The smaller factor A is diagonalised, which leaves (λ·B + damping·I)⁻¹ for
+/// each of its eigenvalues. Close eigenvalues share one Cholesky factor of B + (damping/λ)·I.
+class KroneckerInverse {
+ public:
+  KroneckerInverse(KroneckerFactor units, KroneckerFactor inputs, double damping)
+      : inputs_first_(inputs.diagonal.size() <= units.diagonal.size()), damping_(damping) {
+    KroneckerFactor& small = inputs_first_ ? inputs : units;
+    const KroneckerFactor& large = inputs_first_ ? units : inputs;
+    basis_ = small.dense.size() > 0 ? std::move(small.dense) : Matrix<double>(small.diagonal.asDiagonal());
+    values_ = diagonalise(basis_, true);
+    constexpr double resolution = 1e-14, tiny = 1e-150;
+    diagonal_ = large.diagonal.cwiseMax(resolution * large.diagonal.maxCoeff() + tiny);
+    // Below the first bound an eigenvalue is hidden by the damping; below the second, by rounding.
+    values_ =
+        values_.cwiseMax(std::max(damping / (4 * diagonal_.sum()), resolution * values_.maxCoeff() + tiny));
+    if (large.dense.size() == 0) return;
+    constexpr double most_bands = 6;
+    const double ratio = std::max(4.0, 1.001 * std::pow(values_.maxCoeff() / values_[0], 1 / most_bands));
+    for (Index first = 0, end = 0; first < values_.size(); first = end) {
+      while (end < values_.size() && (damping == 0 || values_[end] <= ratio * values_[first])) ++end;
+      const double shift = damping / std::sqrt(values_[first]) / std::sqrt(values_[end - 1]) +
+                           resolution * diagonal_.maxCoeff();
+      auto factor = std::make_unique<Cholesky<double>>(large.dense, shift, 1, true);
+      bands_.push_back({first, end - first, std::move(factor)});
+    }
+  }
+
+  /// Both matrices are units × width.
+  void apply(const ConstMatrixRef<double>& residual, MatrixRef<double> out) {
+    rotated_.resize(values_.size(), diagonal_.size());
+    if (inputs_first_) {
+      multiply<double, Transposed::right>(rotated_, basis_, residual);
+    } else {
+      multiply<double>(rotated_, basis_, residual);
+    }
+    for (Index a = 0; bands_.empty() && a < values_.size(); ++a) {
+      rotated_.row(a).array() /= values_[a] * diagonal_.transpose().array() + damping_;
+    }
+    const double time = multiply_add_time<double> * static_cast<double>(rotated_.size() * rotated_.cols());
+    std::vector<std::tuple<const Band*, Index, Index>> pieces;
+    for (const Band& band : bands_) {
+      const Index parts = blocks_of(band.count, 128);
+      for (Index part = 0; part < parts; ++part) {
+        pieces.emplace_back(&band, band.first + band.count * part / parts,
+                            band.first + band.count * (part + 1) / parts);
+      }
+    }
+    parallel_for(static_cast<Index>(pieces.size()), threads_for(time), [&](Index task, int) {
+      const auto [band, first, end] = pieces[task];
+      band->factor->solve(&rotated_(first, 0), end - first);
+      rotated_.middleRows(first, end - first).array().colwise() /=
+          values_.segment(first, end - first).array();
+    });
+    if (inputs_first_) {
+      multiply<double, Transposed::left>(out, rotated_, basis_);
+    } else {
+      multiply<double, Transposed::left>(out, basis_, rotated_);
+    }
+  }
+
+ private:
+  struct Band {
+    Index first, count;
+    std::unique_ptr<Cholesky<double>> factor;
+  };
+
+  bool inputs_first_;  // whether A is E[xxᵀ]
+  double damping_;
+  Matrix<double> basis_;  // the eigenvectors of A, by row
+  Vector<double> values_;
+  Vector<double> diagonal_;  // of B
+  std::vector<Band> bands_;
+  Matrix<double> rotated_;
+};
+
+}  // namespace fisherform::detail

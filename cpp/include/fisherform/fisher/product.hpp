@@ -1,0 +1,134 @@
+// F·v under one Gaussian in O(k²n + kn²), without forming F. With V and u the two layers of v,
+//   out_J[i] = Σ_j (wᵀw)_ij·Q1(i, j)·V_j + (wᵀu)_ij·Q2(i, j)
+//   out_w[p, i] = Σ_j w_pj·V_j·Q2(j, i) + u_pj·Q3(i, j)
+// That is four matrix products: V·Σ, S·Vᵀ, and a tile of coefficients times each of V·Σ and S.
+#pragma once
+
+#include "../moments/tiles.hpp"
+
+namespace fisherform::detail {
+
+enum class Projection {
+  none,
+  /// Only the part of out_J[i] along J_i, which takes one matrix product instead of four. The biases
+  /// and the second layer are still exact.
+  radial,
+};
+
+template <class T>
+class Product {
+ public:
+  /// out += share·F·v, on padded vectors.
+  void add(const Weights<T>& weights, PairMoments<T>& pairs, const Vector<T>& v, Projection projection,
+           Vector<T>& out) {
+    const Units<T>& units = pairs.units();
+    const Index k = units.size(), n = units.gaussian().size();
+    const auto first = weights.layout.first(v);
+    columns_.setZero(2 + units.outputs(), units.stride());
+    columns_.row(0).head(k) = first.cwiseProduct(units.s()).rowwise().sum();
+    if (!units.centred()) columns_.row(1).head(k) = first.lazyProduct(units.mu().transpose()).transpose();
+    columns_.block(2, 0, units.outputs(), k) = weights.layout.second(v);
+    if (projection == Projection::none) {
+      spread_.resize(k, n);
+      units.gaussian().template multiply_rows<T>(spread_, first.leftCols(n));
+    }
+    // Tall strips repack the right-hand factors less often; short ones stay in cache.
+    const Index height = n >= 512 && k >= 1024  ? 4 * tile_height
+                         : n >= 128 && k >= 256 ? 2 * tile_height
+                                                : tile_height;
+    const int threads =
+        threads_for(static_cast<double>(k * k) * (2 + 3 * static_cast<double>(n) * multiply_add_time<T>));
+    reserve_workspaces(workspaces_, threads);
+    parallel_for(blocks_of(k, height), threads, [&](Index task, int thread) {
+      for (Index col = 0; col < k; col += tile_width) {
+        const Tile tile{task * height, std::min(height, k - task * height), col,
+                        std::min(tile_width, k - col)};
+        add_tile(weights, pairs, tile, v, projection, workspaces_[thread], out);
+      }
+    });
+  }
+
+ private:
+  using V = Pack<T>;
+  struct Workspace {
+    TileWorkspace<T> tile;
+    Vector<T> of_spread, of_s, line;
+  };
+  /// The sums over j that multiply μ and s_i in out_J[i], and the rest of J_i·out_J[i].
+  struct RowSums {
+    T mean, own, radial;
+  };
+
+  void add_tile(const Weights<T>& weights, PairMoments<T>& pairs, const Tile& tile, const Vector<T>& v,
+                Projection projection, Workspace& workspace, Vector<T>& out) const {
+    const Units<T>& units = pairs.units();
+    const Index n = units.gaussian().size(), stride = padded<T>(tile.width);
+    auto out_first = weights.layout.first(out);
+    auto of_spread = zeroed(workspace.of_spread, tile.height, stride);
+    auto of_s = zeroed(workspace.of_s, tile.height, stride);  // holds s_i·V_j until it is overwritten
+    T* const line = zeroed(workspace.line, 1, stride).data();
+    add_product<T, Transposed::right>(of_s.leftCols(tile.width), units.s().block(tile.row, 0, tile.height, n),
+                                      weights.layout.first(v).block(tile.col, 0, tile.width, n));
+    pairs.visit_tile(tile, workspace.tile, [&](Index i, MomentRow<T> row) {
+      RowSums sums{};
+      branch_on(units.centred(), [&](auto centred) {
+        sums = combine_row<decltype(centred)::value>(units, i, tile, row, &of_spread(i - tile.row, 0),
+                                                     &of_s(i - tile.row, 0), line);
+      });
+      for (Index p = 0; p < units.outputs(); ++p) {
+        V sum{};
+        for (Index j = 0; j < tile.width; j += lanes<T>) {
+          sum += load(units.w_row(p) + tile.col + j) * load<T>(line + j) +
+                 load(&columns_(2 + p, tile.col + j)) * load<T>(row[M00] + j);
+        }
+        weights.layout.second(out)(p, i) += pairs.share() * sum_of_lanes<T>(sum);
+      }
+      if (!units.centred()) out_first.row(i) += pairs.share() * sums.mean * units.mu();
+      if (projection == Projection::radial) {
+        const auto J = weights.first().row(i).head(n);
+        const T length = J.squaredNorm(), radial = sums.radial + sums.own * units.scalars(unit_variance)[i];
+        if (length > 0) out_first.row(i).head(n) += pairs.share() * radial / length * J;
+      } else if (i >= tile.col && i < tile.col + tile.width) {
+        of_s(i - tile.row, i - tile.col) += sums.own;
+      } else {
+        out_first.row(i) += pairs.share() * sums.own * units.s().row(i);
+      }
+    });
+    if (projection == Projection::radial) return;
+    auto target = out_first.block(tile.row, 0, tile.height, n);
+    add_product<T>(target, of_spread.leftCols(tile.width), spread_.middleRows(tile.col, tile.width),
+                   pairs.share());
+    add_product<T>(target, of_s.leftCols(tile.width), units.s().block(tile.col, 0, tile.width, n),
+                   pairs.share());
+  }
+
+  /// Fills the coefficients of Σ·V_j and s_j for unit i, and line[j] = V_j·Q2(j, i).
+  template <bool Centred>
+  RowSums combine_row(const Units<T>& units, Index i, const Tile& tile, MomentRow<T> row, T* of_spread,
+                      T* of_s, T* line) const {
+    V mean{}, own{}, radial{};
+    for (Index offset = 0; offset < tile.width; offset += lanes<T>) {
+      const Index j = tile.col + offset;
+      const Moments<V> m = row.template pack<moments_of<Centred>>(offset);
+      const Span<V> along{load(&columns_(1, j)), load<T>(of_s + offset), load(&columns_(0, j))};
+      const V coupling = units.coupling(i, units, j);
+      V crossing{};  // (wᵀu)_ij
+      for (Index p = 0; p < units.outputs(); ++p) crossing += units.w_row(p)[i] * load(&columns_(2 + p, j));
+      const Span<V> q1 = q1_times<Centred>(m, along), q2 = q2_span(m);
+      const V gain = coupling * m[M11], other = coupling * q1.other + crossing * q2.other;
+      if constexpr (!Centred) mean += coupling * q1.mean + crossing * q2.mean;
+      own += coupling * q1.own + crossing * q2.own;
+      radial += gain * along.own + other * m[Cij];
+      store(of_spread + offset, gain);
+      store(of_s + offset, other);
+      store(line + offset, q2_reversed_dot<Centred>(m, along));
+    }
+    return {sum_of_lanes<T>(mean), sum_of_lanes<T>(own), sum_of_lanes<T>(radial)};
+  }
+
+  Matrix<T> columns_;  // across units: s_j·V_j, μ·V_j, then the rows of u
+  Matrix<T> spread_;   // V·Σ
+  std::vector<Workspace> workspaces_;
+};
+
+}  // namespace fisherform::detail

@@ -1,0 +1,129 @@
+// Where each weight sits in theta, among the free parameters, and in the kernels' own arrays.
+#pragma once
+
+#include <numeric>
+#include <vector>
+
+#include "checks.hpp"
+
+namespace fisherform {
+
+/// theta is J row by row, then the hidden biases, then w row by row, then the output biases.
+struct Shape {
+  Index units = 0, inputs = 0, outputs = 1;
+  bool bias = false, output_bias = false;
+
+  Index parameters() const {
+    return units * (inputs + (bias ? 1 : 0)) + outputs * (units + (output_bias ? 1 : 0));
+  }
+};
+
+/// One flag for each entry of theta, true where it is free. Empty means that all are.
+using Mask = std::vector<bool>;
+
+namespace detail {
+
+/// The kernels see no biases. A hidden bias is the weight of one more input that is always 1, and an
+/// output bias is the weight of one more unit that is always 1. A *padded* vector holds the first
+/// layer (units × width) and then the second (outputs × units) in that form.
+class Layout {
+ public:
+  Layout() = default;
+  explicit Layout(const Shape& shape, Mask free = {}) : shape_(shape), free_(std::move(free)) {
+    if (!free_.empty()) {
+      require_length("free", static_cast<Index>(free_.size()), shape.parameters(), "parameter");
+      for (Index position = 0; position < shape.parameters(); ++position) {
+        if (free_[position]) positions_.push_back(position);
+      }
+      if (positions_.empty()) reject("free marks no parameter as free");
+      if (positions_.size() == free_.size()) free_.clear();
+    }
+  }
+
+  const Shape& shape() const { return shape_; }
+  const Mask& free() const { return free_; }
+  bool masked() const { return !free_.empty(); }
+  /// The number of free parameters.
+  Index size() const { return masked() ? static_cast<Index>(positions_.size()) : shape_.parameters(); }
+  Index units() const { return shape_.units + (shape_.output_bias ? 1 : 0); }
+  Index width() const { return shape_.inputs + (shape_.bias ? 1 : 0); }
+  Index padded_size() const { return units() * (width() + shape_.outputs); }
+
+  /// The position in theta of the weight from input a to unit i.
+  Index first_position(Index i, Index a) const {
+    return a < shape_.inputs ? i * shape_.inputs + a : shape_.units * shape_.inputs + i;
+  }
+  /// The position in theta of the weight from unit j to output p.
+  Index second_position(Index p, Index j) const {
+    return shape_.units * width() +
+           (j < shape_.units ? p * shape_.units + j : shape_.outputs * shape_.units + p);
+  }
+  bool is_free(Index position) const { return !masked() || free_[position]; }
+  /// The position in theta of a free parameter.
+  Index position(Index free_index) const { return masked() ? positions_[free_index] : free_index; }
+  /// The number of free parameters before a position in theta.
+  Index free_index(Index position) const {
+    return masked() ? std::lower_bound(positions_.begin(), positions_.end(), position) - positions_.begin()
+                    : position;
+  }
+  /// Whether every entry of J is free.
+  bool all_of_J_free() const {
+    return free_index(shape_.units * shape_.inputs) == shape_.units * shape_.inputs;
+  }
+
+  /// The place in a padded vector of a position in theta.
+  Index padded_index(Index position) const {
+    const Index k = shape_.units, n = shape_.inputs;
+    if (position < k * n) return shape_.bias ? position + position / n : position;
+    if (position < k * width()) return (position - k * n) * width() + n;
+    const Index rest = position - k * width(), second = units() * width();
+    if (rest < shape_.outputs * k) return second + (shape_.output_bias ? rest + rest / k : rest);
+    return second + (rest - shape_.outputs * k) * units() + k;
+  }
+
+  /// Spreads a vector over the free parameters into a padded one that is zero elsewhere.
+  template <class Source, class T>
+  void scatter(const Source& values, Vector<T>& padded) const {
+    if (plain()) {
+      padded = values.template cast<T>();
+      return;
+    }
+    padded.setZero(padded_size());
+    for (Index i = 0; i < size(); ++i) padded[padded_index(position(i))] = values[i];
+  }
+  template <class T, class Target>
+  void gather(const Vector<T>& padded, Target&& values) const {
+    if (plain()) {
+      values = padded;
+      return;
+    }
+    for (Index i = 0; i < size(); ++i) values[i] = padded[padded_index(position(i))];
+  }
+
+  template <class Padded>
+  auto first(Padded& padded) const {
+    return view(padded.data(), units(), width());
+  }
+  template <class Padded>
+  auto second(Padded& padded) const {
+    return view(padded.data() + units() * width(), shape_.outputs, units());
+  }
+
+ private:
+  bool plain() const { return !masked() && !shape_.bias && !shape_.output_bias; }
+  template <class T>
+  static Eigen::Map<Matrix<T>> view(T* data, Index rows, Index cols) {
+    return {data, rows, cols};
+  }
+  template <class T>
+  static Eigen::Map<const Matrix<T>> view(const T* data, Index rows, Index cols) {
+    return {data, rows, cols};
+  }
+
+  Shape shape_;
+  Mask free_;
+  std::vector<Index> positions_;
+};
+
+}  // namespace detail
+}  // namespace fisherform

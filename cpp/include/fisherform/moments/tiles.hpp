@@ -1,0 +1,138 @@
+// Pair moments a tile at a time, recomputed into a small workspace or read from a k × k table.
+#pragma once
+
+#include "../model/inputs.hpp"
+#include "stein.hpp"
+
+namespace fisherform::detail {
+
+/// Units [row, row + height) against [col, col + width).
+struct Tile {
+  Index row, height, col, width;
+};
+
+inline constexpr Index tile_height = 64, tile_width = 256;
+
+/// Grows a buffer if it must, and views its start as a zeroed matrix.
+template <class T>
+Eigen::Map<Matrix<T>> zeroed(Vector<T>& buffer, Index rows, Index cols) {
+  if (buffer.size() < rows * cols) buffer.resize(rows * cols);
+  buffer.head(rows * cols).setZero();
+  return {buffer.data(), rows, cols};
+}
+
+template <class T>
+struct TileWorkspace {
+  Vector<T> covariances, moments;
+};
+
+/// Calls visit(i, MomentRow) for each row of the tile.
+template <RowKind Kind = RowKind::plain, class T, class Visit>
+void compute_tile(const Units<T>& rows, const Units<T>& cols, const Tile& tile, TileWorkspace<T>& workspace,
+                  const Visit& visit) {
+  const Index stride = padded<T>(tile.width);
+  auto c = zeroed(workspace.covariances, tile.height, stride);
+  add_product<T>(c, rows.s().block(tile.row, 0, tile.height, rows.gaussian().size()),
+                 cols.J_columns().middleCols(tile.col, stride));
+  auto moments = zeroed(workspace.moments, hessian_moments, stride);
+  const MomentRow<T> row{moments.data(), stride};
+  for (Index i = tile.row; i < tile.row + tile.height; ++i) {
+    moments.row(Cij) = c.row(i - tile.row);
+    moment_row<Kind>(rows, i, cols, tile.col, tile.width, row);
+    visit(i, row);
+  }
+}
+
+/// Makes sure that there is a workspace for each thread. Kept between calls, they allocate only once.
+template <class Workspace>
+void reserve_workspaces(std::vector<Workspace>& workspaces, int threads) {
+  if (workspaces.size() < static_cast<std::size_t>(threads)) workspaces.resize(threads);
+}
+
+/// The moments of a network's own pairs under one Gaussian of a mixture.
+template <class T>
+class PairMoments {
+ public:
+  PairMoments(const Weights<T>& weights, const Component& component)
+      : units_(weights, *component.gaussian), share_(component.weight) {}
+
+  void update(const Weights<T>& weights) {
+    tabulated_ = false;
+    units_.update(weights);
+  }
+
+  const Units<T>& units() const { return units_; }
+  /// The component's weight in the mixture.
+  const T& share() const { return share_; }
+  /// Whether a pair costs no more to compute than to fetch from main memory.
+  bool cheap() const { return std::is_same_v<T, double> && units_.centred() && units_.rule().size == 1; }
+  double table_bytes() const {
+    return static_cast<double>(units_.size() * moments() * table_stride()) * sizeof(T);
+  }
+
+  /// Computes each unordered pair once, and mirrors it.
+  void tabulate() {
+    if (tabulated_) return;
+    const Index k = units_.size();
+    if (table_.size() == 0) table_.setZero(k * moments(), table_stride());
+    const Index height = cheap() ? tile_height : lanes<T>;
+    const int threads = threads_for(static_cast<double>(k * k) * pair_time(units_, units_) / 2);
+    reserve_workspaces(workspaces_, threads);
+    parallel_for(blocks_of(k, height), threads, [&](Index task, int thread) {
+      const Index first = task * height;
+      for (Index col = first; col < k; col += tile_width) {
+        const Tile tile{first, std::min(height, k - first), col, std::min(tile_width, k - col)};
+        compute_tile(units_, units_, tile, workspaces_[thread], [&](Index i, MomentRow<T> row) {
+          for (Index m = 0; m < moments(); ++m) std::copy_n(row[m], tile.width, table_row(i)[m] + col);
+        });
+      }
+    });
+    constexpr Index strip = 8;
+    parallel_for(blocks_of(k, strip), threads, [&](Index task, int) {
+      for (Index m = 0; m < moments(); ++m) {
+        for (Index j = task * strip + 1; j < k; ++j) {
+          for (Index i = task * strip; i < std::min(j, (task + 1) * strip); ++i) {
+            table_row(j)[transposed_moment(m)][i] = table_row(i)[m][j];
+          }
+        }
+      }
+    });
+    tabulated_ = true;
+  }
+
+  MomentRow<T> table_row(Index i, Index col = 0) { return {&table_(i * moments(), col), table_stride()}; }
+
+  /// As compute_tile, but from the table if there is one.
+  template <class Visit>
+  void visit_tile(const Tile& tile, TileWorkspace<T>& workspace, const Visit& visit) {
+    if (!tabulated_) return compute_tile(units_, units_, tile, workspace, visit);
+    for (Index i = tile.row; i < tile.row + tile.height; ++i) visit(i, table_row(i, tile.col));
+  }
+
+  /// Calls visit(i, j, moments) for every pair, in parallel over i. For set-up work, not inner loops.
+  template <class Visit>
+  void for_each_pair(const Visit& visit) {
+    const Index k = units_.size();
+    const int threads = threads_for(static_cast<double>(k * k) * (10 + pair_time(units_, units_)));
+    reserve_workspaces(workspaces_, threads);
+    parallel_for(blocks_of(k, tile_height), threads, [&](Index task, int thread) {
+      const Tile tile{task * tile_height, std::min(tile_height, k - task * tile_height), 0, k};
+      visit_tile(tile, workspaces_[thread], [&](Index i, MomentRow<T> row) {
+        for (Index j = 0; j < k; ++j) visit(i, j, row.pair(j, units_.centred()));
+      });
+    });
+  }
+
+ private:
+  Index moments() const { return units_.centred() ? centred_moments : fisher_moments; }
+  /// One spare pack keeps the rows of a power-of-two table out of each other's cache sets.
+  Index table_stride() const { return units_.stride() + lanes<T>; }
+
+  Units<T> units_;
+  T share_;
+  Matrix<T> table_;  // row i·moments() + m holds moment m of unit i
+  bool tabulated_ = false;
+  std::vector<TileWorkspace<T>> workspaces_;
+};
+
+}  // namespace fisherform::detail

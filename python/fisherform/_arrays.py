@@ -1,0 +1,127 @@
+"""Turns what users pass into float64 arrays and plain numbers. The core checks their values."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+_Array = TypeVar("_Array", bound=NDArray[Any])
+
+ABSENT: Array = np.empty(0)
+"""How the core is told that an optional vector was not given."""
+
+
+def as_array(name: str, value: Any, *dimensions: int) -> Array:
+    """`value` as an aligned float64 array with one of the given numbers of dimensions."""
+    if hasattr(value, "detach"):  # a PyTorch tensor, perhaps with a gradient or in bfloat16
+        value = value.detach()
+        value = value if value.is_complex() else value.double()
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind == "O" and value is not None:
+            array = array.astype(np.float64)
+    except (TypeError, ValueError, RuntimeError, OverflowError) as error:
+        raise ValueError(f"{name} must be a rectangular array of real numbers: {error}") from None
+    if array.dtype.kind == "c":
+        raise TypeError(f"{name} must be real, but holds complex numbers")
+    if array.dtype.kind not in "biuf":
+        found = "is None" if value is None else f"has dtype {array.dtype}"
+        raise TypeError(f"{name} must hold real numbers, but {found}")
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries")
+    if array.ndim not in dimensions:
+        allowed = " or ".join(map(str, dimensions))
+        raise ValueError(f"{name} must have {allowed} dimensions, but has shape {array.shape}")
+    return array.astype(np.float64, copy=not array.flags.aligned)
+
+
+def as_optional_vector(name: str, value: Any) -> Array:
+    if value is None:
+        return ABSENT
+    vector = np.atleast_1d(as_array(name, value, 0, 1))
+    if vector.size == 0:
+        raise ValueError(f"{name} is empty; pass None to leave it out")
+    return vector
+
+
+def as_samples(X: Any) -> Array:
+    """One sample to a row. A vector is many samples of one input."""
+    samples = as_array("X", X, 1, 2)
+    return samples[:, None] if samples.ndim == 1 else samples
+
+
+def as_flags(name: str, value: Any, *dimensions: int) -> Flags:
+    array = as_array(name, value, *dimensions)
+    if not np.all((array == 0) | (array == 1)):
+        raise TypeError(f"{name} must be a boolean mask, not indices or weights")
+    return array.astype(np.bool_)
+
+
+def as_mask(free: Any) -> Flags | None:
+    return None if free is None else frozen(as_flags("free", free, 1))
+
+
+def as_number(name: str, value: Any) -> float:
+    return value if type(value) is float else float(as_array(name, value, 0))
+
+
+def as_non_negative(name: str, value: Any) -> float:
+    number = as_number(name, value)
+    if not 0 <= number < np.inf:
+        raise ValueError(f"{name} must be finite and non-negative, not {number}")
+    return number
+
+
+def as_positive(name: str, value: Any) -> float:
+    number = as_number(name, value)
+    if not 0 < number < np.inf:
+        raise ValueError(f"{name} must be finite and positive, not {number}")
+    return number
+
+
+def as_seed(seed: Any) -> int:
+    return as_integer("seed", seed, 0, 2**64 - 1)
+
+
+def as_integer(name: str, value: Any, least: int, most: int = 2**62) -> int:
+    """Whole floats such as 1e6 count as integers."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        value = int(value)
+    try:
+        integer = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    if not least <= integer <= most:
+        bound = f"at least {least}" if integer < least else f"at most {most}"
+        raise ValueError(f"{name} must be {bound}, not {integer}")
+    return integer
+
+
+def require_type(name: str, value: object, *types: type) -> None:
+    if not isinstance(value, types):
+        allowed = " or ".join(kind.__name__ for kind in types)
+        raise TypeError(f"{name} must be a {allowed}, not {type(value).__name__}")
+
+
+def frozen(array: _Array) -> _Array:
+    """Makes an array that we own read-only."""
+    array.flags.writeable = False
+    return array
+
+
+class Immutable:
+    """Subclasses set their attributes once, through `_set`."""
+
+    def _set(self, **attributes: Any) -> None:
+        self.__dict__.update(attributes)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"{type(self).__name__} is immutable")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"{type(self).__name__} is immutable")

@@ -1,0 +1,26 @@
+"""Numerical outcomes that callers may want to catch. Misuse is ValueError or TypeError."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class SingularFisherError(np.linalg.LinAlgError):
+    """The undamped Fisher matrix has no inverse."""
+
+
+class ConvergenceError(np.linalg.LinAlgError):
+    """A solve missed its tolerance. `best` is the best iterate, and `residual` what it reached."""
+
+    def __init__(self, message: str, best: NDArray[np.float64], residual: float) -> None:
+        super().__init__(message, best, residual)
+        self.best = best
+        self.residual = residual
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class PrecisionWarning(UserWarning):
+    """Rounding error may have reached the leading digits of a result."""

@@ -1,0 +1,243 @@
+"""The Fisher information matrix, as one call and as a lazy operator."""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _spectrum
+from ._arrays import Array, Flags, Immutable, as_array, as_integer, as_mask, as_number, require_type
+from ._errors import ConvergenceError, PrecisionWarning
+from ._inputs import Gaussian, GaussianMixture
+from ._native import core
+from ._network import Network
+from ._tasks import Dataset
+
+if TYPE_CHECKING:
+    from scipy.sparse.linalg import LinearOperator
+
+_T = TypeVar("_T")
+_Method = Literal["auto", "cholesky", "cg"]
+_quick_fim = core.quick_fim
+
+
+def fim(J: ArrayLike, w: ArrayLike, cov: ArrayLike, out: Array | None = None) -> Array:
+    """The dense Fisher matrix of the erf network (J, w) under x ~ N(0, cov).
+
+    J is (k, n), w is (k,), and cov is (n, n), its diagonal or a scalar. The parameters are J row by
+    row and then w. `out` is a float64 array to fill instead of a new one.
+    """
+    matrix: Array | None = _quick_fim(J, w, cov, out)
+    if matrix is None:
+        return Fisher(Network(J, w), cov if isinstance(cov, Gaussian) else Gaussian(cov)).dense(out)
+    return matrix
+
+
+class SolveInfo(NamedTuple):
+    """How a solve went: "cholesky" or "cg", and the most iterations of any right-hand side."""
+
+    method: str
+    iterations: int
+
+
+class Fisher(Immutable):
+    """F = E[Σ_p ∇f_p ∇f_pᵀ] over `inputs`, on the parameters where the mask `free` is true.
+
+    Nothing is computed until it is asked for. `digits`, where a method takes it, is the most precision
+    that the method may use, from 16 (double) to 100. By default it is 100 for up to 200 free
+    parameters and 16 above that. A result that it cannot resolve comes with a `PrecisionWarning`.
+    """
+
+    net: Network
+    inputs: Gaussian | GaussianMixture | Dataset
+    free: Flags | None
+    shape: tuple[int, int]
+    _core: Any
+
+    __array_ufunc__ = None  # makes `array @ fisher` defer to __rmatmul__
+
+    def __init__(
+        self,
+        net: Network,
+        inputs: Gaussian | GaussianMixture | Dataset,
+        free: ArrayLike | None = None,
+    ) -> None:
+        require_type("net", net, Network)
+        require_type("inputs", inputs, Gaussian, GaussianMixture, Dataset)
+        mask = as_mask(free)
+        compiled = core.Fisher(net._core, inputs._compiled(net.input_size), mask)
+        self._set(net=net, inputs=inputs, free=mask, shape=(compiled.size(),) * 2, _core=compiled)
+
+    def with_parameters(self, theta: ArrayLike) -> Fisher:
+        """The matrix at another whole theta. The inputs are not checked or factored again."""
+        return Fisher(self.net.with_parameters(theta), self.inputs, self.free)
+
+    def dense(self, out: Array | None = None) -> Array:
+        """The whole matrix, exactly symmetric, in a new array or in `out`."""
+        matrix: Array = self._core.dense(out)
+        return matrix
+
+    def blocks(self) -> tuple[Array, Array, Array, Array]:
+        """The paper's F1, F2, F3 and F4: F cut between the first layer and the second."""
+        first = self.net.J.size + (0 if self.net.bias is None else self.net.bias.size)
+        cut = first if self.free is None else int(self.free[:first].sum())
+        F = self.dense()
+        return F[:cut, :cut], F[:cut, cut:], F[cut:, :cut], F[cut:, cut:]
+
+    def block(self, i: int, j: int) -> Array:
+        """The (n, n) block F[J_i, J_j], whatever the mask. Negative indices count from the end."""
+        k = self.net.hidden_units
+        i, j = (
+            as_integer(f"the unit {name}", unit, -k, k - 1) % k
+            for name, unit in (("i", i), ("j", j))
+        )
+        return np.asarray(self._core.block(i, j))
+
+    def __matmul__(self, v: ArrayLike) -> Array:
+        """F·v for a vector or for the columns of a matrix, without forming F."""
+        vectors = as_array("v", v, 1, 2)
+        columns = _as_columns(vectors)
+        out = np.empty((self.shape[0], columns.shape[1]), order="F")
+        self._core.apply(columns, out)
+        return out[:, 0] if vectors.ndim == 1 else out
+
+    def __rmatmul__(self, v: ArrayLike) -> Array:
+        return (self @ as_array("v", v, 1, 2).T).T
+
+    def diagonal(self) -> Array:
+        return np.asarray(self._core.diagonal())
+
+    def trace(self) -> float:
+        return float(self.diagonal().sum())
+
+    def to_scipy(self) -> LinearOperator[np.float64]:
+        """F as a SciPy LinearOperator."""
+        return _spectrum.symmetric_operator(self.shape[0], self.__matmul__)
+
+    @overload
+    def solve(
+        self,
+        g: ArrayLike,
+        damping: float = ...,
+        rtol: float = ...,
+        *,
+        method: _Method = ...,
+        max_iterations: int = ...,
+        digits: int | None = ...,
+        return_info: Literal[False] = ...,
+    ) -> Array: ...
+
+    @overload
+    def solve(
+        self,
+        g: ArrayLike,
+        damping: float = ...,
+        rtol: float = ...,
+        *,
+        method: _Method = ...,
+        max_iterations: int = ...,
+        digits: int | None = ...,
+        return_info: Literal[True],
+    ) -> tuple[Array, SolveInfo]: ...
+
+    def solve(
+        self,
+        g: ArrayLike,
+        damping: float = 0.0,
+        rtol: float = 1e-10,
+        *,
+        method: _Method = "auto",
+        max_iterations: int = 2000,
+        digits: int | None = None,
+        return_info: bool = False,
+    ) -> Array | tuple[Array, SolveInfo]:
+        """Solve (F + damping·I)·x = g, for a vector or for the columns of a matrix.
+
+        "cg" meets `rtol` on the true residual, and "cholesky" on the backward error; otherwise
+        `ConvergenceError` carries the best iterate. "auto" takes the cheaper, and falls back on
+        Cholesky where that fits. The set-up for the latest damping is kept for the next call.
+        Without damping, a matrix that is singular by structure raises `SingularFisherError`.
+        """
+        vectors = as_array("g", g, 1, 2)
+        require_type("method", method, str)
+        settings = (
+            as_number("damping", damping),
+            as_number("rtol", rtol),
+            method,
+            as_integer("max_iterations", max_iterations, least=1),
+            _digits(digits),
+        )
+        try:
+            x, resolved, iterations, used = self._core.solve(_as_columns(vectors), *settings)
+        except ConvergenceError as error:
+            raise ConvergenceError(
+                str(error), error.best.reshape(vectors.shape), error.residual
+            ) from None
+        solution: Array = self._checked("the solution", x, resolved, digits).reshape(vectors.shape)
+        return (solution, SolveInfo(used, iterations)) if return_info else solution
+
+    def inverse(self, damping: float = 0.0, *, digits: int | None = None) -> Array:
+        """(F + damping·I)⁻¹, for Cramér–Rao bounds and Laplace approximations."""
+        matrix, resolved = self._core.inverse(as_number("damping", damping), _digits(digits))
+        return np.asarray(self._checked("the inverse", matrix.T, resolved, digits))
+
+    def logdet(self, damping: float = 0.0, *, digits: int | None = None) -> float:
+        """log|F + damping·I|, which is -inf for an undamped matrix that is singular by structure."""
+        value, resolved = self._core.logdet(as_number("damping", damping), _digits(digits))
+        return float(self._checked("logdet", value, resolved, digits))
+
+    def eigenvalues(self, *, digits: int | None = None) -> Array:
+        """All eigenvalues, ascending and never negative."""
+        values, resolved = self._core.eigenvalues(_digits(digits))
+        return np.asarray(self._checked("the smallest eigenvalues", values, resolved, digits))
+
+    def rcond(self, *, digits: int | None = None) -> float:
+        """λmin/λmax, which is 0 for a matrix that is singular by structure."""
+        value, resolved = self._core.rcond(_digits(digits))
+        return float(self._checked("rcond", value, resolved, digits))
+
+    def eigh(self, count: int, *, digits: int | None = None) -> tuple[Array, Array]:
+        """The `count` largest eigenvalues, ascending, and their eigenvectors as columns."""
+        size = self.shape[0]
+        count = as_integer("count", count, 1, size)
+        if size <= max(500, 10 * count) or _digits(digits) > 16:
+            values, rows, resolved = self._core.eigenpairs(count, _digits(digits))
+            vectors = rows.T
+        else:
+            values, vectors = _spectrum.largest_eigenpairs(
+                size, self.__matmul__, count, self.trace()
+            )
+            zeros = max(0, count - size + self._core.nullity())
+            values[:zeros] = 0
+            resolved = zeros == count or self._core.resolves(values[zeros], values[-1])
+        return self._checked("the smallest of these eigenvalues", values, resolved, digits), vectors
+
+    def _checked(self, what: str, value: _T, resolved: bool, digits: int | None) -> _T:
+        if not resolved:
+            exhausted = digits > 33 if digits else self.shape[0] <= 200
+            remedy = "" if exhausted else "pass digits=33 or digits=100 (slower), "
+            warnings.warn(
+                f"rounding error may dominate {what}: the Fisher matrix is too close to singular for "
+                f"{'100 digits' if exhausted else 'this precision'}; {remedy}add damping, or freeze "
+                "the redundant parameters with free",
+                PrecisionWarning,
+                stacklevel=3,
+            )
+        return value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.net, self.inputs, self.free)
+
+    def __repr__(self) -> str:
+        return f"Fisher({self.shape[0]} x {self.shape[1]}, {self.net!r}, {self.inputs!r})"
+
+
+def _as_columns(vectors: Array) -> Array:
+    return vectors[:, None] if vectors.ndim == 1 else vectors
+
+
+def _digits(digits: int | None) -> int:
+    return 0 if digits is None else as_integer("digits", digits, 1, 100)

@@ -1,0 +1,112 @@
+"""Input distributions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _adapters
+from ._arrays import (
+    ABSENT,
+    Array,
+    Immutable,
+    as_array,
+    as_optional_vector,
+    as_samples,
+    frozen,
+    require_type,
+)
+from ._native import core
+
+
+class Gaussian(Immutable):
+    """x ~ N(mean, cov). cov is (n, n), its diagonal (n,), or a scalar, and may be singular.
+
+    A scalar cov or mean applies to every input. If both are scalars, any n is accepted.
+    """
+
+    cov: Array
+    mean: Array | None
+    _size: int | None
+    _checked: dict[int, Any]
+
+    def __init__(self, cov: ArrayLike, mean: ArrayLike | None = None) -> None:
+        covariance = frozen(as_array("cov", cov, 0, 1, 2).copy())
+        centre = None if mean is None else frozen(as_array("mean", mean, 0, 1).copy())
+        sizes = [len(part) for part in (covariance, centre) if part is not None and part.ndim]
+        self._set(cov=covariance, mean=centre, _size=sizes[0] if sizes else None, _checked={})
+        self._component(1)
+
+    @classmethod
+    def fit(cls, X: ArrayLike) -> Gaussian:
+        """The maximum-likelihood Gaussian of the rows of X: it has their first two moments."""
+        mean, cov = core.Inputs.samples(as_samples(X)).moments()
+        return cls(cov, mean)
+
+    def _component(self, n: int) -> Any:
+        """The checked core object. `n` counts only if the Gaussian does not fix it."""
+        n = n if self._size is None else self._size
+        if n not in self._checked:
+            mean = ABSENT
+            if self.mean is not None:
+                mean = as_optional_vector(
+                    "mean", self.mean if self.mean.ndim else np.full(n, self.mean)
+                )
+            if self.cov.ndim == 2:
+                self._checked[n] = core.Gaussian(self.cov, mean)
+            else:
+                self._checked[n] = core.Gaussian.diagonal(np.full(n, self.cov), mean)
+        return self._checked[n]
+
+    def _compiled(self, n: int) -> Any:
+        return core.Inputs(self._component(n))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.cov, self.mean)
+
+    def __repr__(self) -> str:
+        cov = (
+            f"{float(self.cov):g}"
+            if self.cov.ndim == 0
+            else ("diagonal", "full")[self.cov.ndim - 1]
+        )
+        size = "" if self._size is None else f"n={self._size}, "
+        return f"Gaussian({size}cov={cov}{'' if self.mean is None else ', with a mean'})"
+
+
+class GaussianMixture(Immutable):
+    """x is drawn from components[c] with probability weights[c]."""
+
+    weights: Array
+    components: tuple[Gaussian, ...]
+    _size: int | None
+
+    def __init__(self, weights: ArrayLike, components: Iterable[Gaussian]) -> None:
+        parts = tuple(components)
+        for component in parts:
+            require_type("each of components", component, Gaussian)
+        size = next((part._size for part in parts if part._size is not None), None)
+        self._set(
+            weights=frozen(as_array("weights", weights, 1).copy()), components=parts, _size=size
+        )
+        self._compiled(1)
+
+    @classmethod
+    def from_sklearn(cls, model: Any) -> GaussianMixture:
+        """Copy a fitted scikit-learn GaussianMixture of any covariance type."""
+        weights, components = _adapters.sklearn_mixture(model)
+        return cls(weights, [Gaussian(cov, mean) for cov, mean in components])
+
+    def _compiled(self, n: int) -> Any:
+        components = [component._component(self._size or n) for component in self.components]
+        return core.Inputs.mixture(self.weights, components)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.weights, self.components)
+
+    def __repr__(self) -> str:
+        size = "" if self._size is None else f", n={self._size}"
+        return f"GaussianMixture({len(self.components)} components{size})"

@@ -1,0 +1,70 @@
+"""Loads the compiled modules, and holds the settings of the process."""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import Any
+
+from ._arrays import as_integer
+
+__version__ = version("fisherform")
+
+
+def _load_extended() -> Any:
+    # Spinning OpenMP workers slow down NumPy's own threads. The runtime reads this only as it loads.
+    if "OMP_WAIT_POLICY" in os.environ:
+        return import_module("fisherform._extended")
+    os.environ["OMP_WAIT_POLICY"] = "passive"
+    try:
+        return import_module("fisherform._extended")
+    finally:
+        del os.environ["OMP_WAIT_POLICY"]
+
+
+extended = _load_extended()
+_available = [
+    name for name in extended.supported_variants() if find_spec(f"fisherform._core_{name}")
+]
+_variant = os.environ.get("FISHERFORM_SIMD", "").strip().lower() or next(iter(_available), "")
+if _variant not in _available:
+    raise ImportError(
+        f"FISHERFORM_SIMD={_variant!r} is not a SIMD variant that this build and CPU can run; "
+        f"choose from {_available}"
+    )
+core: Any = import_module(f"fisherform._core_{_variant}")
+
+
+def set_num_threads(count: int) -> None:
+    """Set the number of OpenMP threads for calls from every Python thread."""
+    count = as_integer("count", count, least=1, most=4096)
+    core.set_num_threads(count)
+    extended.set_num_threads(count)
+
+
+def get_num_threads() -> int:
+    """The most threads that a call would use now."""
+    return int(extended.num_threads())
+
+
+def get_config() -> dict[str, Any]:
+    """The version, the SIMD variant in use and those available, OpenMP and the thread count."""
+    return {
+        "version": __version__,
+        "simd": _variant,
+        "simd_available": list(_available),
+        "openmp": extended.has_openmp,
+        "threads": get_num_threads(),
+    }
+
+
+def show_config() -> None:
+    """Print the SIMD variant and the thread count, and how to set them."""
+    threads = (
+        "set_num_threads or OMP_NUM_THREADS" if extended.has_openmp else "built without OpenMP"
+    )
+    print(f"fisherform {__version__}")
+    print(f"SIMD variant: {_variant} (FISHERFORM_SIMD chooses from {', '.join(_available)})")
+    print(f"threads: {get_num_threads()} ({threads})")

@@ -1,0 +1,135 @@
+"""What a network is trained on."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._arrays import Array, Immutable, as_array, as_non_negative, as_samples, frozen, require_type
+from ._inputs import Gaussian, GaussianMixture
+from ._native import core
+from ._network import Network
+
+
+class _Task(Immutable):
+    _core: Any
+
+    def loss(self, net: Network) -> float:
+        """The loss of `net`, which is never negative."""
+        return float(self._core.loss(_compiled(net)))
+
+    def gradient(self, net: Network) -> Array:
+        """The gradient of the loss, in the order of `net.parameters`."""
+        return np.asarray(self._core.gradient(_compiled(net)))
+
+    def hessian(self, net: Network) -> Array:
+        """The Hessian of the loss, exactly symmetric."""
+        return np.asarray(self._core.hessian(_compiled(net)))
+
+
+def _compiled(net: Network) -> Any:
+    require_type("net", net, Network)
+    return net._core
+
+
+class TeacherStudent(_Task):
+    """y = teacher(x) + noise. The loss is the exact excess loss ½E‖f − f₀‖².
+
+    A student may differ from the teacher in width, biases and activation.
+    """
+
+    teacher: Network
+    inputs: Gaussian | GaussianMixture
+    noise_variance: float
+
+    def __init__(
+        self, teacher: Network, inputs: Gaussian | GaussianMixture, noise_variance: float = 0.0
+    ) -> None:
+        require_type("teacher", teacher, Network)
+        require_type("inputs", inputs, Gaussian, GaussianMixture)
+        noise = as_non_negative("noise_variance", noise_variance)
+        compiled = core.Task.teacher_student(
+            teacher._core, inputs._compiled(teacher.input_size), noise
+        )
+        self._set(teacher=teacher, inputs=inputs, noise_variance=noise, _core=compiled)
+
+    @property
+    def _distribution(self) -> Gaussian | GaussianMixture:
+        return self.inputs
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.teacher, self.inputs, self.noise_variance)
+
+    def __repr__(self) -> str:
+        return f"TeacherStudent({self.teacher!r}, {self.inputs!r}, noise_variance={self.noise_variance:g})"
+
+
+class Dataset(_Task):
+    """One sample to a row of X and of y. The loss is the mean of ½‖y − f(x)‖².
+
+    `Fisher(net, dataset)` averages over the rows of X, and needs no y. `inputs` is the distribution
+    that natural gradient and Jeffreys' prior use; by default it is `Gaussian.fit(X)`.
+    """
+
+    X: Array
+    y: Array | None
+    noise_variance: float | None
+    inputs: Gaussian | GaussianMixture | None
+    _task: Any
+    _samples: Any
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        noise_variance: float | None = None,
+        inputs: Gaussian | GaussianMixture | None = None,
+    ) -> None:
+        samples = frozen(as_samples(X).copy())
+        targets = None if y is None else frozen(as_array("y", y, 1, 2).copy())
+        task = (
+            None
+            if targets is None
+            else core.Task.dataset(samples, targets[:, None] if targets.ndim == 1 else targets)
+        )
+        if inputs is not None:
+            require_type("inputs", inputs, Gaussian, GaussianMixture)
+            if inputs._size not in (None, samples.shape[1]):
+                raise ValueError(
+                    f"inputs has dimension {inputs._size}, but X has {samples.shape[1]} columns"
+                )
+        self._set(
+            X=samples,
+            y=targets,
+            noise_variance=None
+            if noise_variance is None
+            else as_non_negative("noise_variance", noise_variance),
+            inputs=inputs,
+            _task=task,
+            _samples=core.Inputs.samples(samples) if task is None else task.inputs(),
+        )
+
+    @property
+    def _core(self) -> Any:
+        if self._task is None:
+            raise ValueError("this Dataset has no y, so it has no loss")
+        return self._task
+
+    @cached_property
+    def _distribution(self) -> Gaussian | GaussianMixture:
+        return self.inputs or Gaussian.fit(self.X)
+
+    def _compiled(self, n: int) -> Any:
+        return self._samples
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.X, self.y, self.noise_variance, self.inputs)
+
+    def __repr__(self) -> str:
+        return f"Dataset({self.X.shape[0]} samples, n={self.X.shape[1]})"
+
+
+Task = TeacherStudent | Dataset
