@@ -7,6 +7,23 @@
 
 namespace fisherform::detail {
 
+/// One direction d_i for each unit, multiplied by everything that Q1 and Q2 are made of.
+struct DirectionProducts {
+  Matrix<double> with_s;     // d_i·s_j
+  Vector<double> with_mean;  // d_i·μ
+  Matrix<double> spread;     // row i is Σ·d_i
+
+  DirectionProducts(const Matrix<double>& directions, const Units<double>& units)
+      : with_s(product<double, Transposed::right>(directions, units.s())),
+        with_mean(directions.lazyProduct(units.mu().transpose())),
+        spread(directions.rows(), units.gaussian().size()) {
+    units.gaussian().multiply_rows<double>(spread, directions.leftCols(spread.cols()));
+  }
+  /// The products of d_i, and then of d_j, with the span of the pair (i, j).
+  Span<double> of_first(Index i, Index j) const { return {with_mean[i], with_s(i, i), with_s(i, j)}; }
+  Span<double> of_second(Index i, Index j) const { return {with_mean[j], with_s(j, i), with_s(j, j)}; }
+};
+
 class CoarseSpace {
  public:
   static bool affordable(const Layout& layout) {
@@ -39,7 +56,19 @@ class CoarseSpace {
       matrix(u, u) = typical;
     }
     factor_ = std::make_unique<Cholesky<double>>(std::move(matrix), damping, 1, true);
+    present_ = (present.array() > 0).cast<double>();
     coefficients_.resize(size);
+  }
+
+  /// The coarse coordinates run over each set of directions, and then over the second layer.
+  Index size() const { return present_.size(); }
+  const std::vector<Matrix<double>>& directions() const { return directions_; }
+
+  /// Bᵀ·(Zᵀ(F + damping·I)Z)⁻¹·B, where B has a row for each coarse coordinate.
+  Matrix<double> inverse_form(const Matrix<double>& B) const {
+    Matrix<double> solved = B.transpose() * present_.asDiagonal();
+    factor_->solve(solved.data(), solved.rows());
+    return product<double>(solved, B);
   }
 
   /// z += Z·(Zᵀ(F + damping·I)Z)⁻¹·Zᵀ·residual, where the columns of Z are the orthonormal directions.
@@ -77,19 +106,14 @@ class CoarseSpace {
     const Units<double>& units = pairs.units();
     const Index n = layout_.shape().inputs;
     const auto w = weights.second();
-    std::vector<Matrix<double>> along_s;  // (i, j) is direction i times s_j
-    std::vector<Vector<double>> along_mean;
+    std::vector<DirectionProducts> along;
     for (Index r = 0; r < count(); ++r) {
-      along_s.push_back(product<double, Transposed::right>(directions_[r], units.s()));
-      along_mean.emplace_back(directions_[r].lazyProduct(units.mu().transpose()));
-      Matrix<double> spread(k_, n);
-      units.gaussian().multiply_rows<double>(spread, directions_[r].leftCols(n));
+      along.emplace_back(directions_[r], units);
       for (Index t = 0; t <= r; ++t) {
         const Matrix<double> through_sigma =
-            product<double, Transposed::right>(spread, directions_[t].leftCols(n));
+            product<double, Transposed::right>(along[r].spread, directions_[t].leftCols(n));
         pairs.for_each_pair([&](Index i, Index j, const Moments<double>& m) {
-          const Span<double> left{along_mean[r][i], along_s[r](i, i), along_s[r](i, j)};
-          const Span<double> right{along_mean[t][j], along_s[t](j, i), along_s[t](j, j)};
+          const Span<double> left = along[r].of_first(i, j), right = along[t].of_second(i, j);
           const double q1 = m[M11] * through_sigma(i, j) + combine<false>(left, q1_times<false>(m, right));
           matrix(r * k_ + i, t * k_ + j) += pairs.share() * w.col(i).dot(w.col(j)) * q1;
           for (Index p = 0; t == r && p < w.rows(); ++p) {
@@ -123,6 +147,7 @@ class CoarseSpace {
   Index k_;
   std::vector<Matrix<double>> directions_;  // each is units × width, with rows of length 1 or 0
   std::unique_ptr<Cholesky<double>> factor_;
+  Vector<double> present_;  // 1 for a coordinate that takes part, and otherwise 0
   Vector<double> coefficients_;
 };
 

@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "coarse_space.hpp"
+#include "linear_part.hpp"
 
 namespace fisherform::detail {
 
@@ -32,6 +32,7 @@ class ConjugateGradient {
     if (CoarseSpace::affordable(layout)) {
       const Vector<double> shift = constant_direction(fisher, inputs);
       coarse_.emplace(fisher, free_, shift, damping);
+      for (auto& u : LinearPart::patterns(fisher)) linear_parts_.emplace_back(fisher, *coarse_, std::move(u), damping);
       if (layout.all_of_J_free() && (shift.size() == 0 || layout.shape().bias))
         coarse_projection_ = Projection::radial;
     }
@@ -93,6 +94,7 @@ class ConjugateGradient {
   void precondition(FisherOperator<double>& fisher) {
     z_.resize(r_.size());
     kronecker_->apply(fisher.layout().first(r_), fisher.layout().first(z_));
+    for (const LinearPart& part : linear_parts_) part.correct(fisher.layout().first(r_), fisher.layout().first(z_));
     z_.tail(second_scale_.size()) = r_.tail(second_scale_.size()).cwiseProduct(second_scale_);
     if (fisher.size() < z_.size()) z_.array() *= free_.array();
     if (!coarse_) return;
@@ -131,6 +133,7 @@ class ConjugateGradient {
   Vector<double> free_;
   std::optional<KroneckerInverse> kronecker_;
   std::optional<CoarseSpace> coarse_;
+  std::vector<LinearPart> linear_parts_;
   Projection coarse_projection_ = Projection::none;
   Vector<double> second_scale_;  // Jacobi on the second layer, where there is no coarse space
   Vector<double> trial_, best_, r_, z_, direction_, image_, remainder_;
