@@ -1,0 +1,80 @@
+"""SIMD variants, threads and processes."""
+
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from examples import inputs, network, weights
+from oracles import assert_close, explicit_fim, fisher_by_definition
+from processes import output_of, run_python
+from threadpoolctl import threadpool_limits
+
+import fisherform as ff
+
+needs_openmp = pytest.mark.skipif(not ff.get_config()["openmp"], reason="built without OpenMP")
+
+
+def check_sizes_up_to_17():
+    rng = np.random.default_rng(17)
+    for k, n in np.ndindex(17, 17):
+        model = weights(rng, k + 1, n + 1)
+        F = ff.fim(*model)
+        assert_close(F, explicit_fim(*model), 1e-13)
+        assert np.array_equal(F, F.T)
+    for k in range(1, 18):
+        for activation, tolerance in [("erf", 1e-12), ("tanh", 1e-9)]:
+            n, v = 18 - k, rng.normal(size=k * (18 - k) + 3 * k + 2)
+            net, root = network(rng, k, n, 2, True, True, activation), rng.normal(size=(n, 1))
+            gaussian = ff.Gaussian(root @ root.T, rng.normal(size=n))
+            fisher = ff.Fisher(net, gaussian)
+            F = fisher.dense()
+            assert_close(F, fisher_by_definition(net, gaussian, 801), tolerance)
+            assert_close(fisher @ v, F @ v, 1e-13)
+            assert np.array_equal(F, F.T)
+
+
+@pytest.mark.parametrize("variant", ff.get_config()["simd_available"])
+def test_every_variant(variant):
+    code = "import test_runtime as t; t.check_sizes_up_to_17(); t.ff.show_config()"
+    assert f"SIMD variant: {variant} " in output_of(code, FISHERFORM_SIMD=variant)
+
+
+def test_unknown_variant():
+    assert "FISHERFORM_SIMD='mmx'" in run_python("import fisherform", FISHERFORM_SIMD="mmx").stderr
+
+
+def test_import_loads_no_optional_package():
+    code = "import sys, fisherform; print({'torch', 'sklearn', 'matplotlib'} & set(sys.modules))"
+    assert output_of(code) == "set()"
+
+
+@needs_openmp
+def test_thread_count_can_be_set(with_threads):
+    assert "threads: 3" in output_of("import fisherform as f; f.show_config()", OMP_NUM_THREADS="3")
+    with ThreadPoolExecutor(1) as pool:
+        assert with_threads(5, lambda: pool.submit(ff.get_num_threads).result()) == 5
+    with threadpool_limits(1):
+        assert ff.get_num_threads() == 1
+    assert ff.get_num_threads() == 5
+
+
+def test_one_operator_from_several_python_threads(rng):
+    fisher = ff.Fisher(network(rng, 30, 20), inputs(rng, 20, "full"))
+
+    def work(damping):
+        return fisher.solve(fisher @ fisher.dense()[0], damping, method="cg")
+
+    dampings = [1e-3, 1e-2, 1e-1] * 4
+    with ThreadPoolExecutor(4) as pool:
+        assert np.array_equal(list(pool.map(work, dampings)), [work(value) for value in dampings])
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="no fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_forked_pool_after_use_in_the_parent(rng, with_threads):
+    model = weights(rng, 40, 30)
+    expected = with_threads(2, lambda: ff.fim(*model))
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        results = pool.starmap_async(ff.fim, [model] * 2).get(timeout=60)
+    assert np.array_equal(results, [expected, ff.fim(*model)])
