@@ -1,9 +1,10 @@
 """The exact Fisher information matrix of one-hidden-layer networks under Gaussian input."""
 
-from . import lemma
+from . import lemma, plot
 from ._errors import ConvergenceError, PrecisionWarning, SingularFisherError
 from ._fisher import Fisher, SolveInfo, fim
 from ._inputs import Gaussian, GaussianMixture
+from ._locations import get_cmake_dir, get_include
 from ._native import __version__, get_config, get_num_threads, set_num_threads, show_config
 from ._network import Network
 from ._optimizers import AdaptiveNaturalGradient, GradientDescent, NaturalGradient
@@ -34,9 +35,12 @@ __all__ = [
     "__version__",
     "fim",
     "flow",
+    "get_cmake_dir",
     "get_config",
+    "get_include",
     "get_num_threads",
     "lemma",
+    "plot",
     "set_num_threads",
     "show_config",
     "singularities",

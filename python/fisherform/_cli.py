@@ -1,0 +1,75 @@
+"""The command `fisherform`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from ._fim_command import run_fim
+from ._locations import get_cmake_dir
+from ._native import __version__
+from ._papers import guo, guo_cases, watanabe
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fisherform", description="The exact Fisher matrix of one-hidden-layer networks."
+    )
+    parser.add_argument("--version", action="version", version=f"fisherform {__version__}")
+    parser.add_argument(
+        "--cmake-dir", action="store_true", help="print the folder for CMake's fisherform_DIR"
+    )
+    commands = parser.add_subparsers(dest="command")
+
+    fim = commands.add_parser("fim", help="compute a network's Fisher matrix, and summarise it")
+    fim.add_argument(
+        "network",
+        nargs="?",
+        type=Path,
+        help="a .json or .npz file with J, w and cov (default: the paper's six-unit network)",
+    )
+    fim.add_argument("-o", "--output", type=Path, metavar="F.npy", help="save the matrix")
+    fim.add_argument("--plot", type=Path, metavar="F.png", help="draw it and its spectrum")
+
+    reproduce = commands.add_parser("reproduce", help="rerun the papers' experiments")
+    reproduce.add_argument(
+        "case",
+        nargs="?",
+        default="all",
+        help=f"{', '.join(guo_cases.names())} (A1 will do), all of these, or watanabe",
+    )
+    reproduce.add_argument("--activation", choices=["erf", "tanh"], default="erf")
+    reproduce.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("reproduction"),
+        metavar="DIR",
+        help="the folder for figures and the table (default: %(default)s)",
+    )
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    try:
+        if arguments.cmake_dir:
+            print(get_cmake_dir())
+        elif arguments.command == "fim":
+            run_fim(arguments.network, arguments.output, arguments.plot)
+        elif arguments.command is None:
+            parser.print_help()
+        elif arguments.case.lower() == "watanabe":
+            watanabe.reproduce(arguments.activation, arguments.output)
+        else:
+            guo.reproduce(arguments.case, arguments.activation, arguments.output)
+    except (ValueError, OSError, MemoryError, ImportError) as error:
+        print(f"fisherform: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("fisherform: interrupted", file=sys.stderr)
+        return 130
+    return 0

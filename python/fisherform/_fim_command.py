@@ -1,0 +1,86 @@
+"""`fisherform fim`: one network's Fisher matrix, as a summary, an array and a picture."""
+
+from __future__ import annotations
+
+import warnings
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from . import plot
+from ._arrays import Array
+from ._errors import PrecisionWarning
+from ._figures import figure_file
+from ._files import replacing
+from ._fisher import Fisher
+from ._network import Network
+from ._network_file import read_network
+from ._papers import guo_cases
+from ._singularities import singularities
+
+# A summary should be quick, and these grow as P³ and k².
+_LARGEST_SPECTRUM, _MOST_UNITS = 5000, 10_000
+
+
+def run_fim(source: Path | None, output: Path | None, picture: Path | None) -> None:
+    if source is None:
+        case = guo_cases.load("A1")
+        fisher = Fisher(case.start, case.task.inputs)
+    else:
+        fisher = Fisher(*read_network(source))
+    paths = [path.resolve() for path in (source, output, picture) if path is not None]
+    if len(set(paths)) < len(paths):
+        raise ValueError("the network, the output and the plot must be different files")
+    with ExitStack() as files:
+        array = output and files.enter_context(replacing(output))
+        panels = 2 if fisher.shape[0] <= _LARGEST_SPECTRUM else 1
+        axes = picture and files.enter_context(figure_file(picture, panels, repr(fisher.net)))
+        F = fisher.dense() if array or axes else None
+        _say("network", f"{fisher.net!r}, from {source or 'Guo, Li and Lu (2022), eq. 37-38'}")
+        _say("input", repr(fisher.inputs))
+        _say("Fisher", f"{fisher.shape[0]} x {fisher.shape[1]}, trace {fisher.trace():.10g}")
+        eigenvalues = _report_spectrum(fisher)
+        _report_singularities(fisher.net)
+        if array and F is not None:
+            np.save(array, F)
+        if axes and F is not None:
+            plot.matrix(F, axes[0])
+            if eigenvalues is not None:
+                plot.spectrum(eigenvalues, axes[1])
+    for path in filter(None, (output, picture)):
+        _say("wrote", str(path))
+
+
+def _say(label: str, text: str) -> None:
+    print(f"{label:<12}{text}", flush=True)
+
+
+def _report_spectrum(fisher: Fisher) -> Array | None:
+    if fisher.shape[0] > _LARGEST_SPECTRUM:
+        _say("rcond", f"skipped above {_LARGEST_SPECTRUM} parameters; use Fisher.rcond in Python")
+        return None
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", PrecisionWarning)
+        values = fisher.eigenvalues()
+    unresolved = any(warning.category is PrecisionWarning for warning in caught)
+    _say("eigenvalues", f"{values[0]:.6g} to {values[-1]:.6g}")
+    if fisher._core.nullity():
+        _say("rcond", "0 (singular by structure)")
+    else:
+        caveat = " (unresolved: rounding error may dominate it)" * unresolved
+        _say("rcond", f"{values[0] / values[-1] if values[0] else 0:.6g}{caveat}")
+    return values
+
+
+def _report_singularities(net: Network) -> None:
+    if net.hidden_units > _MOST_UNITS:
+        _say("nearest", f"singularities skipped above {_MOST_UNITS} hidden units")
+        return
+    print("nearest singularities (units count from 0)")
+    found = singularities(net)
+    for kind in ("overlap", "opposite", "elimination"):
+        if nearest := getattr(found, kind):
+            units = " and ".join(map(str, nearest.units))
+            plural = "s" * (len(nearest.units) > 1)
+            print(f"  {kind:<12}unit{plural} {units}, distance {nearest.distance:.4g}")

@@ -1,0 +1,20 @@
+"""Where the installed package keeps the C++ core."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ._native import extended
+
+# An editable install leaves the Python files in the checkout, so ask a compiled module.
+_PREFIX = Path(extended.__file__).parent
+
+
+def get_include() -> str:
+    """The folder that holds fisherform/fisherform.hpp. Eigen's headers are needed too."""
+    return str(_PREFIX / "include")
+
+
+def get_cmake_dir() -> str:
+    """The value of fisherform_DIR for CMake's find_package(fisherform CONFIG)."""
+    return str(_PREFIX / "share" / "cmake" / "fisherform")

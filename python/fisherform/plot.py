@@ -1,0 +1,202 @@
+"""Pictures of runs and of Fisher matrices. They need Matplotlib: pip install "fisherform[plot]".
+
+Every function draws on `ax`, or on the axes of a new figure, and returns the axes. `runs` is one
+run, a list of runs to overlay, or a dict whose keys label them. Other keywords go to Matplotlib.
+Units count from 0 in arguments and legends.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import cycle
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._arrays import Array, as_array, as_integer, require_type
+from ._fisher import Fisher
+from ._run import Run
+from ._sweep import FailedRun
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["J", "band", "h1", "h2", "loss", "matrix", "rcond", "spectrum", "w"]
+
+_Runs = Run | Iterable[Run | FailedRun] | Mapping[str, Run]
+_LABELS = {"loss": "loss", "rcond": r"$\lambda_{\min}/\lambda_{\max}$"}
+_MOST_IN_LEGEND = 8
+_MOST_PIXELS = 2000
+
+
+def loss(runs: _Runs, ax: Axes | None = None, **style: Any) -> Axes:
+    """The loss against time."""
+    return _curves(runs, lambda run: run.loss, _LABELS["loss"], ax, style)
+
+
+def rcond(runs: _Runs, ax: Axes | None = None, **style: Any) -> Axes:
+    """The true inverse condition number against time."""
+    return _curves(runs, lambda run: run.rcond, _LABELS["rcond"], ax, style)
+
+
+def h1(
+    runs: _Runs, units: tuple[int, int] | None = None, ax: Axes | None = None, **style: Any
+) -> Axes:
+    """½‖J_i − J_j‖² for a pair of units, or else for the pair that is nearest at each time."""
+    return _pair_index(1, runs, units, ax, style)
+
+
+def h2(
+    runs: _Runs, units: tuple[int, int] | None = None, ax: Axes | None = None, **style: Any
+) -> Axes:
+    """½‖J_i + J_j‖² for a pair of units, or else for the pair that is nearest at each time."""
+    return _pair_index(2, runs, units, ax, style)
+
+
+def w(runs: _Runs, ax: Axes | None = None, **style: Any) -> Axes:
+    """Every output weight against time."""
+    return _weights("w", runs, ax, style)
+
+
+def J(runs: _Runs, ax: Axes | None = None, **style: Any) -> Axes:
+    """Every input weight against time."""
+    return _weights("J", runs, ax, style)
+
+
+def band(
+    runs: Iterable[Run | FailedRun],
+    quantity: Literal["loss", "rcond"] = "loss",
+    ax: Axes | None = None,
+    *,
+    quantiles: tuple[float, float] = (0.1, 0.9),
+    **style: Any,
+) -> Axes:
+    """The median over runs, and a band between two quantiles.
+
+    It uses the times of the longest run. A run that stopped early keeps its last value, and failed
+    runs are left out.
+    """
+    if quantity not in _LABELS:
+        raise ValueError(f"quantity must be 'loss' or 'rcond', not {quantity!r}")
+    finished = [run for _, run in _labelled(runs)]
+    times = max(finished, key=lambda run: run.times[-1]).times
+    values = [np.interp(times, run.times, getattr(run, quantity)) for run in finished]
+    low, median, high = np.quantile(values, [quantiles[0], 0.5, quantiles[1]], axis=0)
+    ax = _axes(ax)
+    (line,) = ax.plot(times, median, **style)
+    ax.fill_between(times, low, high, color=line.get_color(), alpha=0.25, linewidth=0)
+    _log_scale(ax)
+    return _finish(ax, finished, _LABELS[quantity])
+
+
+def matrix(fisher: Fisher | ArrayLike, ax: Axes | None = None, **style: Any) -> Axes:
+    """The entries of F in colour. Above 2,000 rows, evenly spaced rows and columns are shown."""
+    F = fisher.dense() if isinstance(fisher, Fisher) else as_array("fisher", fisher, 2)
+    stride = -(-len(F) // _MOST_PIXELS)
+    shown = F[::stride, ::stride]
+    limit = np.abs(shown).max() or 1.0
+    extent = (-0.5, F.shape[1] - 0.5, len(F) - 0.5, -0.5)
+    defaults: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit, "extent": extent}
+    ax = _axes(ax)
+    ax.figure.colorbar(ax.imshow(shown, **defaults | style), ax=ax)
+    ax.locator_params(integer=True)
+    ax.set(xlabel="parameter", ylabel="parameter")
+    return ax
+
+
+def spectrum(fisher: Fisher | ArrayLike, ax: Axes | None = None, **style: Any) -> Axes:
+    """The eigenvalues, largest first, of a Fisher operator or a matrix, or as given in a vector."""
+    values = fisher.eigenvalues() if isinstance(fisher, Fisher) else as_array("fisher", fisher, 1, 2)
+    values = np.sort(np.linalg.eigvalsh(values) if values.ndim == 2 else values)[::-1]
+    ax = _axes(ax)
+    ax.plot(np.arange(1, len(values) + 1), values, **{"marker": "."} | style)
+    ax.locator_params(axis="x", integer=True)
+    ax.set(xlabel="rank", ylabel="eigenvalue")
+    _log_scale(ax)
+    return _legend(ax)
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError:
+        raise ImportError('plots need Matplotlib: pip install "fisherform[plot]"') from None
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def _labelled(runs: _Runs) -> list[tuple[str | None, Run]]:
+    if isinstance(runs, Run):
+        return [(None, runs)]
+    pairs = runs.items() if isinstance(runs, Mapping) else ((None, run) for run in runs)
+    finished = [(label, run) for label, run in pairs if not isinstance(run, FailedRun)]
+    if not finished:
+        raise ValueError("runs holds no finished run")
+    for _, run in finished:
+        require_type("each of runs", run, Run)
+    return finished
+
+
+def _curves(
+    runs: _Runs, values: Callable[[Run], Array], name: str, ax: Axes | None, style: dict[str, Any]
+) -> Axes:
+    labelled, ax = _labelled(runs), _axes(ax)
+    for label, run in labelled:
+        ax.plot(run.times, values(run), **{"label": label} | style)
+    _log_scale(ax)
+    return _finish(ax, [run for _, run in labelled], name)
+
+
+def _pair_index(
+    kind: int, runs: _Runs, units: tuple[int, int] | None, ax: Axes | None, style: dict[str, Any]
+) -> Axes:
+    def values(run: Run) -> Array:
+        index, k = run.h1 if kind == 1 else run.h2, run.start.hidden_units
+        if k == 1:
+            raise ValueError(f"h{kind} needs two hidden units, but this run has one")
+        if units is None:
+            return np.asarray(index[:, ~np.eye(k, dtype=bool)].min(axis=1))
+        i, j = (as_integer("each of units", unit, -k, k - 1) for unit in units)
+        return index[:, i, j]
+
+    name = f"least $h_{kind}$" if units is None else f"$h_{kind}{tuple(map(int, units))}$"
+    return _curves(runs, values, name, ax, style)
+
+
+def _weights(name: str, runs: _Runs, ax: Axes | None, style: dict[str, Any]) -> Axes:
+    """A colour for each weight, and a dash pattern for each run."""
+    labelled, ax = _labelled(runs), _axes(ax)
+    for number, ((label, run), dashes) in enumerate(zip(labelled, cycle(["-", "--", ":", "-."]))):
+        net = run.start
+        chosen = net.mask(J=name == "J", w=name == "w", bias=False, output_bias=False)
+        columns, shape = run.parameters[:, chosen].T, getattr(net, name).shape
+        for colour, (index, column) in enumerate(zip(np.ndindex(shape), columns, strict=True)):
+            named = number == 0 and len(columns) <= _MOST_IN_LEGEND
+            entry = f"${name}_{{{','.join(map(str, index))}}}$" if named else None
+            defaults = {"color": f"C{colour}", "linestyle": dashes, "label": entry}
+            ax.plot(run.times, column, **defaults | style)
+        if label is not None:
+            ax.plot([], [], color="black", linestyle=dashes, label=label)
+    return _finish(ax, [run for _, run in labelled], f"${name}$")
+
+
+def _log_scale(ax: Axes) -> None:
+    if ax.dataLim.y1 > 0:
+        ax.set_yscale("log", nonpositive="mask")
+
+
+def _finish(ax: Axes, runs: list[Run], name: str) -> Axes:
+    """Time is logarithmic if the records are."""
+    times = runs[0].times[runs[0].times > 0]
+    if len(times) > 2 and np.median(times) < times[-1] / 10:
+        ax.set_xscale("log", nonpositive="mask")
+    ax.set(xlabel="time", ylabel=name)
+    return _legend(ax)
+
+
+def _legend(ax: Axes) -> Axes:
+    if entries := len(ax.get_legend_handles_labels()[1]):
+        ax.legend(fontsize="small", ncols=1 if entries < 5 else 2)
+    return ax
