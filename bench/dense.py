@@ -43,7 +43,9 @@ def widths() -> Iterator[list[object]]:
             ff.set_num_threads(threads)
             ff.fim(*model)
 
-        one, two, floor = race(partial(fill, 1), partial(fill, 2), partial(np.full, (3 * k,) * 2, 1.0))
+        one, two, floor = race(
+            partial(fill, 1), partial(fill, 2), partial(np.full, (3 * k,) * 2, 1.0)
+        )
         yield [k, duration(one), duration(two), ratio(one / two), f"{two / floor:.2f}"]
     ff.set_num_threads(most)
 

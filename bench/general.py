@@ -28,7 +28,13 @@ def main() -> None:
     fills = race(*(partial(dense, *model(64, *kind)) for kind in kinds))
     solves = race(*(partial(solve, *model(256, *kind)) for kind in kinds), rounds=3)
     rows = (
-        [activation + ", mean and biases" * shifted, duration(fill), f"{fill / fills[0]:.2f}", duration(seconds), f"{seconds / solves[0]:.2f}"]
+        [
+            activation + ", mean and biases" * shifted,
+            duration(fill),
+            f"{fill / fills[0]:.2f}",
+            duration(seconds),
+            f"{seconds / solves[0]:.2f}",
+        ]
         for (activation, shifted), fill, seconds in zip(kinds, fills, solves, strict=True)
     )
     table("General models", "Model | Dense, k = n = 64 | Ratio | Solve, k = n = 256 | Ratio", rows)

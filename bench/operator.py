@@ -31,16 +31,31 @@ def products() -> Rows:
         fisher, sampled = operator(*model), curvlinops_operators(*model)[0]
         ours, gemm = race(partial(fisher.__matmul__, v), partial(np.matmul, normal(k, k), model[0]))
         theirs, estimate = timed(partial(sampled, v))
-        yield [f"{k}, {n}", duration(ours), ratio(ours / gemm), ratio(theirs / ours), error(estimate, fisher @ v)]
+        yield [
+            f"{k}, {n}",
+            duration(ours),
+            ratio(ours / gemm),
+            ratio(theirs / ours),
+            error(estimate, fisher @ v),
+        ]
 
 
 def solves() -> Rows:
     for k in (102, 324, 1024):  # ten times the parameters each
         model, g = weights(k, k), normal(k * k + k)
-        ours, gemm = race(partial(solve, model, g), partial(np.matmul, normal(k, k), model[0]), rounds=3)
+        ours, gemm = race(
+            partial(solve, model, g), partial(np.matmul, normal(k, k), model[0]), rounds=3
+        )
         x, info = solve(model, g)
         residual = np.linalg.norm(operator(*model) @ x + DAMPING * x - g) / np.linalg.norm(g)
-        yield [k, f"{g.size:,}", duration(ours), ratio(ours / gemm), info.iterations, f"{residual:.0e}"]
+        yield [
+            k,
+            f"{g.size:,}",
+            duration(ours),
+            ratio(ours / gemm),
+            info.iterations,
+            f"{residual:.0e}",
+        ]
 
 
 def solvers() -> Rows:
@@ -64,7 +79,11 @@ def hard_cases() -> Rows:
         J, w, cov = weights(k, n)
         model, g = (length * J, w, cov), normal(k * n + k)
         try:
-            iterations: object = operator(*model).solve(g, DAMPING, RTOL, method="cg", return_info=True)[1].iterations
+            iterations: object = (
+                operator(*model)
+                .solve(g, DAMPING, RTOL, method="cg", return_info=True)[1]
+                .iterations
+            )
         except ff.ConvergenceError as failure:
             iterations = f"fails at {failure.residual:.0e}"
         seconds, (_, info) = timed(partial(solve, model, g))

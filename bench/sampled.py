@@ -44,7 +44,9 @@ def curvlinops_operators(J: Array, w: Array, cov: Array) -> Any:
     def solve(g: Array, damping: float) -> Array:
         from curvlinops.diag import DiagonalLinearOperator
 
-        shift = DiagonalLinearOperator([torch.full_like(p, 2 * damping) for p in model.parameters()])
+        shift = DiagonalLinearOperator(
+            [torch.full_like(p, 2 * damping) for p in model.parameters()]
+        )
         inverse = CGInverseLinearOperator(doubled + shift, max_iter=100, tolerance=1e-8)
         return np.asarray(inverse @ torch.tensor(2 * g))
 

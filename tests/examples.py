@@ -43,7 +43,9 @@ DISTRIBUTIONS = ["scalar", "diagonal", "full", "mean", "mixture"]
 
 @st.composite
 def papers_models(draw, most_units=7, most_inputs=10):
-    return weights(draw(generators), draw(st.integers(1, most_units)), draw(st.integers(1, most_inputs)))
+    return weights(
+        draw(generators), draw(st.integers(1, most_units)), draw(st.integers(1, most_inputs))
+    )
 
 
 @st.composite

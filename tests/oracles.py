@@ -55,7 +55,9 @@ def loss_by_definition(net, teacher, inputs):
     X, shares = nodes(inputs, net.input_size)
     outputs, jacobian = outputs_and_jacobian(net, X)
     residual = outputs - outputs_and_jacobian(teacher, X)[0]
-    return shares @ (residual**2).sum(axis=1) / 2, np.einsum("t,tp,tpu->u", shares, residual, jacobian)
+    return shares @ (residual**2).sum(axis=1) / 2, np.einsum(
+        "t,tp,tpu->u", shares, residual, jacobian
+    )
 
 
 def explicit_lemma(Ji, Jj, cov):
@@ -64,7 +66,13 @@ def explicit_lemma(Ji, Jj, cov):
     A = np.linalg.inv(B + np.outer(Jj, Jj))
     gain = 2 / np.pi * np.sqrt(np.linalg.det(A) / np.linalg.det(cov))
     cosine = Ji @ cov @ Jj / np.sqrt((1 + Ji @ cov @ Ji) * (1 + Jj @ cov @ Jj))
-    return np.linalg.inv(B), A, gain * A, gain * np.linalg.solve(B, Jj), 2 / np.pi * np.arcsin(cosine)
+    return (
+        np.linalg.inv(B),
+        A,
+        gain * A,
+        gain * np.linalg.solve(B, Jj),
+        2 / np.pi * np.arcsin(cosine),
+    )
 
 
 def _assemble(w, n, blocks, dtype):
@@ -100,7 +108,9 @@ def precise_fim(J, w, cov):
 
 def central_difference(function, theta, step=1e-5):
     shifts = step * np.eye(len(theta))
-    return np.array([function(theta + shift) - function(theta - shift) for shift in shifts]) / (2 * step)
+    return np.array([function(theta + shift) - function(theta - shift) for shift in shifts]) / (
+        2 * step
+    )
 
 
 def assert_close(actual, expected, tolerance):

@@ -21,7 +21,9 @@ def test_order_and_scale_agree_with_torch_jacobians(torch, rng, outputs, bias):
     layers = torch.nn.Linear(4, 5, bias), torch.nn.Tanh(), torch.nn.Linear(5, outputs, bias)
     model, X = torch.nn.Sequential(*layers).double(), torch.tensor(rng.normal(size=(20, 4)))
     flatten, parameters = torch.nn.utils.parameters_to_vector, list(model.parameters())
-    rows = [flatten(torch.autograd.grad(y, parameters, retain_graph=True)) for y in model(X).ravel()]
+    rows = [
+        flatten(torch.autograd.grad(y, parameters, retain_graph=True)) for y in model(X).ravel()
+    ]
     jacobian = torch.stack(rows).numpy()
     net = ff.Network.from_torch(model)
     assert np.array_equal(net.parameters, flatten(parameters).detach())

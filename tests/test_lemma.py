@@ -34,7 +34,9 @@ def test_log_determinants_survive_where_determinants_underflow(rng):
 
 def test_singular_covariance_is_the_limit_of_regular_ones():
     Ji, Jj, cov = [0.3, -1.0], [2.0, 0.5], np.ones((2, 2))
-    assert_close(lemma.a_matrix(Ji, Jj, cov), lemma.a_matrix(Ji, Jj, cov + 1e-12 * np.eye(2)), 1e-10)
+    assert_close(
+        lemma.a_matrix(Ji, Jj, cov), lemma.a_matrix(Ji, Jj, cov + 1e-12 * np.eye(2)), 1e-10
+    )
     assert lemma.a_det(Ji, Jj, cov) == 0
     assert lemma.b_logdet(Ji, cov) == np.inf
 

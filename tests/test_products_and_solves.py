@@ -19,7 +19,9 @@ def test_products_equal_the_dense_matrix(fisher, rng):
     assert fisher.trace() == pytest.approx(F.trace(), rel=1e-13)
 
 
-@pytest.mark.parametrize(("k", "n", "kind"), [(700, 3, "full"), (270, 5, "mixture"), (5, 300, "mean")])
+@pytest.mark.parametrize(
+    ("k", "n", "kind"), [(700, 3, "full"), (270, 5, "mixture"), (5, 300, "mean")]
+)
 def test_products_across_tiles_for_any_threads(rng, with_threads, k, n, kind):
     net, distribution = network(rng, k, n), inputs(rng, n, kind)
     v = rng.normal(size=net.parameters.size)

@@ -63,7 +63,9 @@ def test_general_models_in_extended_precision(rng, activation, kind):
         values = sorted(mpmath.eigsy(F / total, eigvals_only=True))
     fisher = ff.Fisher(net, ff.Dataset(X) if kind == "data" else ff.Gaussian(1, 0.5))
     assert values[0] < 1e-20
-    tolerance = 1e-5 if (activation, kind) == ("tanh", "mean") else 1e-6  # tanh is a mixture of erfs
+    tolerance = (
+        1e-5 if (activation, kind) == ("tanh", "mean") else 1e-6
+    )  # tanh is a mixture of erfs
     assert fisher.rcond() == pytest.approx(float(values[0] / values[-1]), rel=tolerance, abs=0)
 
 
@@ -85,7 +87,9 @@ def test_singular_by_structure(J, w, cov, cause):
     for call in (fisher.inverse, lambda: fisher.solve(g)):
         with pytest.raises(ff.SingularFisherError, match=f"{cause}.*damping"):
             call()
-    assert_close(fisher.solve(g, 0.1), np.linalg.solve(fisher.dense() + 0.1 * np.eye(len(g)), g), 1e-12)
+    assert_close(
+        fisher.solve(g, 0.1), np.linalg.solve(fisher.dense() + 0.1 * np.eye(len(g)), g), 1e-12
+    )
 
 
 def test_freezing_the_redundant_parameters_makes_it_regular():

@@ -10,7 +10,11 @@ from oracles import assert_close
 
 import fisherform as ff
 
-J, W, COV = np.array([[1.0, -2], [0, 3], [2, 1]]), np.array([1.0, 2, -1]), np.array([[2.0, 1], [1, 3]])
+J, W, COV = (
+    np.array([[1.0, -2], [0, 3], [2, 1]]),
+    np.array([1.0, 2, -1]),
+    np.array([[2.0, 1], [1, 3]]),
+)
 
 
 def read_only(array):

@@ -107,7 +107,9 @@ def matrix(fisher: Fisher | ArrayLike, ax: Axes | None = None, **style: Any) -> 
 
 def spectrum(fisher: Fisher | ArrayLike, ax: Axes | None = None, **style: Any) -> Axes:
     """The eigenvalues, largest first, of a Fisher operator or a matrix, or as given in a vector."""
-    values = fisher.eigenvalues() if isinstance(fisher, Fisher) else as_array("fisher", fisher, 1, 2)
+    values = (
+        fisher.eigenvalues() if isinstance(fisher, Fisher) else as_array("fisher", fisher, 1, 2)
+    )
     values = np.sort(np.linalg.eigvalsh(values) if values.ndim == 2 else values)[::-1]
     ax = _axes(ax)
     ax.plot(np.arange(1, len(values) + 1), values, **{"marker": "."} | style)

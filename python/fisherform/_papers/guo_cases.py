@@ -57,7 +57,7 @@ def _case(name: str, activation: str, as_printed: bool) -> Case:
         Network(**(entry | repairs)[key], activation=activation) for key in ("teacher", "start")
     )
     if frozen := entry.get("frozen"):
-        task = TeacherStudent(teacher, Gaussian(INPUT_VARIANCE))
+        task = TeacherStudent(teacher, Gaussian(INPUT_VARIANCE), NOISE_VARIANCE)
         free = start.mask(*([unit not in frozen[layer] for unit in range(2)] for layer in "Jw"))
     else:
         task, free = TeacherStudent(teacher, Gaussian(COVARIANCE), NOISE_VARIANCE), None

@@ -32,7 +32,8 @@ class ConjugateGradient {
     if (CoarseSpace::affordable(layout)) {
       const Vector<double> shift = constant_direction(fisher, inputs);
       coarse_.emplace(fisher, free_, shift, damping);
-      for (auto& u : LinearPart::patterns(fisher)) linear_parts_.emplace_back(fisher, *coarse_, std::move(u), damping);
+      for (auto& u : LinearPart::patterns(fisher))
+        linear_parts_.emplace_back(fisher, *coarse_, std::move(u), damping);
       if (layout.all_of_J_free() && (shift.size() == 0 || layout.shape().bias))
         coarse_projection_ = Projection::radial;
     }
@@ -94,7 +95,8 @@ class ConjugateGradient {
   void precondition(FisherOperator<double>& fisher) {
     z_.resize(r_.size());
     kronecker_->apply(fisher.layout().first(r_), fisher.layout().first(z_));
-    for (const LinearPart& part : linear_parts_) part.correct(fisher.layout().first(r_), fisher.layout().first(z_));
+    for (const LinearPart& part : linear_parts_)
+      part.correct(fisher.layout().first(r_), fisher.layout().first(z_));
     z_.tail(second_scale_.size()) = r_.tail(second_scale_.size()).cwiseProduct(second_scale_);
     if (fisher.size() < z_.size()) z_.array() *= free_.array();
     if (!coarse_) return;

@@ -60,7 +60,8 @@ class LinearPart {
  private:
   /// Row i is Σ_j u_j·scale(i, j)·(x.mean·μ + x.own·s_i + x.other·s_j), where x = span(i, j, moments).
   template <class Scale, class Coefficients>
-  Matrix<double> sum_of_spans(PairMoments<double>& pairs, const Scale& scale, const Coefficients& span) const {
+  Matrix<double> sum_of_spans(PairMoments<double>& pairs, const Scale& scale,
+                              const Coefficients& span) const {
     Matrix<double> of_s = Matrix<double>::Zero(k_, k_);
     Vector<double> of_mean = Vector<double>::Zero(k_);
     pairs.for_each_pair([&](Index i, Index j, const Moments<double>& m) {
@@ -111,7 +112,8 @@ class LinearPart {
       const auto span = [&](Index i, Index j, const Moments<double>& m) {
         return q1_times<false>(m, along.of_first(i, j));
       };
-      cross.middleRows(row, k_) += gain.asDiagonal() * along.spread + sum_of_spans(pairs, coupling(weights), span);
+      cross.middleRows(row, k_) +=
+          gain.asDiagonal() * along.spread + sum_of_spans(pairs, coupling(weights), span);
       row += k_;
     }
     for (Index p = 0; p < weights.shape().outputs; ++p, row += k_) {
