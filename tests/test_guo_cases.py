@@ -33,7 +33,7 @@ def test_the_flow_meets_the_checkpoints(name, key):
 @pytest.mark.parametrize("name", SIX_UNITS)
 def test_zero_crossings_are_found_between_records(name):
     case, expected = load(name), sorted(MEASURED[name]["w_zero_crossings_unit_time"])
-    descent = ff.train(case.start, case.task, ff.GradientDescent(0.005), 80_000, record="final")
+    descent = ff.train(case.start, case.task, ff.GradientDescent(0.001), 400_000, record="final")
     flow = ff.flow(case.start, case.task, [400])
     for run in [flow, descent]:  # the reference has the next time on a coarse grid
         found = sorted([event.unit + 1, event.time] for event in run.events)

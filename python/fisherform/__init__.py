@@ -1,6 +1,6 @@
 """The exact Fisher information matrix of one-hidden-layer networks under Gaussian input."""
 
-from . import lemma, plot
+from . import bayes, lemma, plot
 from ._errors import ConvergenceError, PrecisionWarning, SingularFisherError
 from ._fisher import Fisher, SolveInfo, fim
 from ._inputs import Gaussian, GaussianMixture
@@ -33,6 +33,7 @@ __all__ = [
     "TeacherStudent",
     "ZeroCrossing",
     "__version__",
+    "bayes",
     "fim",
     "flow",
     "get_cmake_dir",

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <fisherform/bayes/sampler.hpp>
+
+#include "call.hpp"
+
+namespace fisherform::bindings {
+
+inline void bind_bayes(py::module_& module) {
+  using namespace detail;
+  py::class_<Prior>(module, "Prior", py::module_local()).def(py::init<bool, bool, double, double>());
+
+  py::class_<BayesModel>(module, "BayesModel", py::module_local())
+      .def(py::init([](const Network& centre, const Prior& prior, const Task& task,
+                       const Inputs& fisher_inputs, double noise_variance) {
+        return BayesModel{weights_of(centre), prior, TaskAccess::data(task), fisher_inputs, noise_variance};
+      }));
+
+  py::class_<Sampler>(module, "Sampler", py::module_local())
+      .def(py::init<BayesModel, Index, std::optional<Index>, double, double, std::uint64_t>(), Releasing())
+      .def("sample_size", &Sampler::sample_size)
+      .def("started", &Sampler::started)
+      .def("signal", &Sampler::signal)
+      .def("free_energy", &Sampler::free_energy)
+      .def("moved", &Sampler::moved)
+      .def("limit", &Sampler::limit)
+      .def("plan", &Sampler::plan, Releasing())
+      .def(
+          "read",
+          [](Sampler& sampler, double n) {
+            Reading reading = sampler.read(n);
+            return std::pair{std::move(reading.free_energy), std::move(reading.energy)};
+          },
+          Releasing())
+      .def("advance", &Sampler::advance, Releasing())
+      .def("distances", &Sampler::distances, Releasing())
+      .def("parameters", &Sampler::parameters, Releasing());
+}
+
+}  // namespace fisherform::bindings

@@ -1,0 +1,187 @@
+// Small orthogonal factorisations. They work on functions, not on their Gram matrix, whose rounding
+// would make H negative from n ≈ 1e15. A function is a row, padded with zeros to whole packs.
+#pragma once
+
+#include <numeric>
+#include <vector>
+
+#include "../support/simd.hpp"
+
+namespace fisherform::detail {
+
+FISHERFORM_INLINE double padded_dot(const double* left, const double* right, Index length) {
+  DoublePack even{}, odd{};
+  Index at = 0;
+  for (; at + double_lanes < length; at += 2 * double_lanes) {
+    even += load(left + at) * load(right + at);
+    odd += load(left + at + double_lanes) * load(right + at + double_lanes);
+  }
+  if (at < length) even += load(left + at) * load(right + at);
+  return sum_of_lanes<double>(even + odd);
+}
+
+FISHERFORM_INLINE void subtract_multiple(double* target, double factor, const double* source, Index length) {
+  for (Index at = 0; at < length; at += double_lanes)
+    store(target + at, load(target + at) - factor * load(source + at));
+}
+
+/// A lower triangle whose rows have the inner products of the first `length` columns of `functions`,
+/// which are overwritten. Modified Gram–Schmidt. The triangle has at least one spare column.
+inline void triangulate(Matrix<double>& functions, Index length, Matrix<double>& triangle) {
+  const Index count = functions.rows();
+  triangle.setZero(count, padded<double>(count + 1));
+  for (Index j = 0; j < count; ++j) {
+    const double* const pivot = &functions(j, 0);
+    const double power = padded_dot(pivot, pivot, length);
+    if (power < std::numeric_limits<double>::min()) continue;
+    const double norm = triangle(j, j) = std::sqrt(power), inverse = 1 / power;
+    for (Index i = j + 1; i < count; ++i) {
+      const double share = padded_dot(pivot, &functions(i, 0), length) * inverse;
+      triangle(i, j) = share * norm;
+      subtract_multiple(&functions(i, 0), share, pivot, length);
+    }
+  }
+}
+
+/// ‖L⁻¹·diag(scale(j))‖², in the Frobenius norm, for the leading `count` rows of a lower triangle.
+template <class Scale>
+double squared_inverse_norm(const Matrix<double>& triangle, Index count, Vector<double>& column,
+                            const Scale& scale) {
+  column.resize(count);
+  double sum = 0;
+  for (Index j = 0; j < count; ++j) {
+    for (Index i = j; i < count; ++i) {
+      double entry = i == j ? scale(j) : 0;
+      for (Index l = j; l < i; ++l) entry -= triangle(i, l) * column[l];
+      column[i] = entry / triangle(i, i);
+      sum += square(column[i]);
+    }
+  }
+  return sum;
+}
+
+/// Σ log L_jj, with few calls of log.
+inline double log_diagonal(const Matrix<double>& triangle, Index count) {
+  double sum = 0, product = 1;
+  for (Index j = 0; j < count; ++j) {
+    product *= triangle(j, j);
+    if (product > 1e100 || product < 1e-100) sum += std::log(std::exchange(product, 1.0));
+  }
+  return sum + std::log(product);
+}
+
+/// The Gaussian posterior of the output weights at given hidden weights. With x = (a − centre)/scale,
+///   precision·‖residual‖² + ‖x‖² = ‖z‖² + misfit,  where z = Lᵀx − c for each output.
+class OutputPosterior {
+ public:
+  /// With `graded`, columns are pivoted as well as rows. Each coordinate of the system then keeps its
+  /// own relative accuracy (Powell and Reid 1969), but z is no longer continuous in the system.
+  OutputPosterior(Matrix<double> centre, double scale, bool graded)
+      : centre_(std::move(centre)),
+        scale_(scale),
+        graded_(graded),
+        size_(centre_.cols()),
+        factor_(Matrix<double>::Zero(size_ + centre_.rows(), size_)),
+        order_(size_ + centre_.rows()),
+        x_(centre_.rows(), size_) {}
+
+  /// Householder QR. The prior's row for an unknown enters in the column that the last pivot left free.
+  void condition(const Matrix<double>& system, double precision) {
+    const Index length = system.cols(), rows = system.rows();
+    const double gain = std::sqrt(precision);
+    work_ = (gain * scale_) * system;
+    for (Index p = 0; p < centre_.rows(); ++p) {
+      work_.row(size_ + p) = gain * system.row(size_ + p);
+      for (Index j = 0; j < size_; ++j) {
+        if (centre_(p, j) != 0) work_.row(size_ + p) -= (gain * centre_(p, j)) * system.row(j);
+      }
+    }
+    std::iota(order_.begin(), order_.end(), Index{0});
+    for (Index k = 0, vacant = length - 1; k < size_; ++k) {
+      const double norm = std::sqrt(1 + choose_pivot(k));
+      double* const reflector = &work_(order_[k], 0);
+      reflector[vacant] = 1;
+      for (Index at = 0; at < length; ++at) {
+        if (std::abs(reflector[at]) > std::abs(reflector[vacant])) vacant = at;
+      }
+      const double sign = std::copysign(1.0, reflector[vacant]);
+      reflector[vacant] += sign * norm;
+      const double inverse = 1 / (norm * std::abs(reflector[vacant]));
+      factor_(k, k) = norm;
+      for (Index i = k + 1; i < rows; ++i) {
+        double* const row = &work_(order_[i], 0);
+        subtract_multiple(row, inverse * padded_dot(reflector, row, length), reflector, length);
+      }
+      for (Index i = k + 1; i < rows; ++i)
+        factor_(i, k) = -sign * std::exchange(work_(order_[i], vacant), 0.0);
+    }
+    misfit_ = work_.bottomRows(centre_.rows()).squaredNorm();
+    log_jacobian_ = -static_cast<double>(centre_.rows()) * log_diagonal(factor_, size_);
+  }
+
+  /// log |∂x/∂z|
+  double log_jacobian() const { return log_jacobian_; }
+  /// log E exp(−precision·‖residual‖²/2), for x standard normal.
+  double log_evidence() const { return log_jacobian_ - misfit_ / 2; }
+
+  /// Sets the a that belongs to z, and returns its energy, precision·‖residual‖²/2. That needs no
+  /// residual, which a rounded a could not give.
+  double colour(const Matrix<double>& z, Matrix<double>& a) {
+    a = centre_;
+    for (Index p = 0; p < a.rows(); ++p) {
+      for (Index k = size_ - 1; k >= 0; --k) {
+        double entry = z(p, k) + factor_(size_ + p, k);
+        for (Index i = k + 1; i < size_; ++i) entry -= factor_(i, k) * x_(p, i);
+        x_(p, k) = entry / factor_(k, k);
+        a(p, order_[k]) += scale_ * x_(p, k);
+      }
+    }
+    return (misfit_ + z.squaredNorm() - x_.squaredNorm()) / 2;
+  }
+
+  void whiten(const Matrix<double>& a, Matrix<double>& z) const {
+    z = -factor_.bottomRows(a.rows());
+    for (Index p = 0; p < a.rows(); ++p) {
+      for (Index i = 0; i < size_; ++i) {
+        const double x = (a(p, order_[i]) - centre_(p, order_[i])) / scale_;
+        z.row(p).head(i + 1) += x * factor_.row(i).head(i + 1);
+      }
+    }
+  }
+
+  double mean_energy() {
+    Matrix<double> mean;
+    Vector<double> column;
+    const double variance = squared_inverse_norm(factor_, size_, column, [](Index) { return 1.0; });
+    return colour(Matrix<double>::Zero(x_.rows(), size_), mean) +
+           static_cast<double>(x_.rows()) * (static_cast<double>(size_) - variance) / 2;
+  }
+
+ private:
+  /// Brings the next unknown to place k, and returns its squared norm.
+  double choose_pivot(Index k) {
+    Index best = k;
+    double largest = 0;
+    for (Index i = k; i < (graded_ ? size_ : k + 1); ++i) {
+      const double power = padded_dot(&work_(order_[i], 0), &work_(order_[i], 0), work_.cols());
+      if (power > largest) {
+        largest = power;
+        best = i;
+      }
+    }
+    std::swap(order_[k], order_[best]);
+    for (Index j = 0; j < k; ++j) std::swap(factor_(k, j), factor_(best, j));
+    return largest;
+  }
+
+  Matrix<double> centre_;
+  double scale_;
+  bool graded_;
+  Index size_;
+  Matrix<double> work_, factor_;  // factor_ is L, then c for each output
+  std::vector<Index> order_;
+  Matrix<double> x_;
+  double misfit_ = 0, log_jacobian_ = 0;
+};
+
+}  // namespace fisherform::detail

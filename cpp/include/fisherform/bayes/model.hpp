@@ -1,0 +1,98 @@
+// A student family, its prior and its task. Here n is the sample size, b the hidden weights with their
+// biases, and a the output weights with theirs.
+#pragma once
+
+#include "../learning/task.hpp"
+
+namespace fisherform::detail {
+
+/// A hidden weight as an unevaluated sum. The posterior closes in on a teacher's weight as fast as
+/// 1/√n, and `low` keeps that offset to full relative precision however small it gets.
+struct Coordinate {
+  double high = 0, low = 0;
+
+  Coordinate plus(double step) const {
+    const Coordinate sum = exact_sum(high, step);
+    return exact_sum(sum.high, sum.low + low);
+  }
+  double minus(const Coordinate& other) const { return (high - other.high) + (low - other.low); }
+  Coordinate times(double sign) const { return {sign * high, sign * low}; }
+
+ private:
+  static Coordinate exact_sum(double x, double y) {
+    const double sum = x + y, from_y = sum - x;
+    return {sum, (x - (sum - from_y)) + (y - from_y)};
+  }
+};
+
+/// b, unit by unit.
+using Hidden = std::vector<Coordinate>;
+
+/// b is confined to a box about the centre. a is Gaussian, or else confined to a box too.
+struct Prior {
+  bool jeffreys;  // the density in the boxes is √det I, not a constant
+  bool local;     // the centre is not the origin, so units cannot be swapped or negated
+  double input_bound, output_scale;
+
+  bool gaussian_outputs() const { return !jeffreys && !local; }
+};
+
+struct BayesModel {
+  Weights<double> centre;  // also gives the student's shape and activation
+  Prior prior;
+  std::shared_ptr<const TaskData> task;
+  Inputs fisher_inputs;
+  double noise_variance;
+
+  const Shape& shape() const { return centre.shape(); }
+  const Layout& layout() const { return centre.layout; }
+  Index width() const { return layout().width(); }
+  /// The hidden units, and the constant if there are output biases.
+  Index basis_size() const { return layout().units(); }
+
+  /// The teacher's units that contribute to its output.
+  std::vector<Index> live_teacher_units() const {
+    std::vector<Index> live;
+    for (Index i = 0; task->teacher && i < task->teacher->shape().units; ++i) {
+      if (!task->teacher->first().row(i).isZero(0) && !task->teacher->second().col(i).isZero(0))
+        live.push_back(i);
+    }
+    return live;
+  }
+};
+
+/// Reduces the loss at given b to a small least-squares problem in a. Each thread has its own.
+class Design {
+ public:
+  Design() = default;
+  Design(const Design&) = delete;
+  Design& operator=(const Design&) = delete;
+  virtual ~Design() = default;
+
+  /// Each row of `system` is a function of x in orthonormal coordinates: first the basis, then the
+  /// target of each output. So E‖f − f₀‖² = Σ_p ‖Σ_j a_pj·row(j) − row(basis_size + p)‖².
+  virtual void reduce(const Hidden& b, Matrix<double>& system) = 0;
+  /// The largest ratio of the signal's power to the residual's that rounding leaves accurate to 1e-3.
+  virtual double reach() const = 0;
+  /// The time of one call, to a factor of two.
+  virtual double nanoseconds() const = 0;
+};
+
+/// log √det F, and an estimate of its rounding error.
+struct LogVolume {
+  double value, error;
+};
+
+/// Jeffreys' density, up to a constant. Each thread has its own.
+class Volume {
+ public:
+  Volume() = default;
+  Volume(const Volume&) = delete;
+  Volume& operator=(const Volume&) = delete;
+  virtual ~Volume() = default;
+
+  virtual LogVolume at(const Weights<double>& student) = 0;
+  virtual double nanoseconds() const = 0;
+};
+
+}  // namespace fisherform::detail

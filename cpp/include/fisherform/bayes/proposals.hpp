@@ -1,0 +1,173 @@
+// Metropolis–Hastings proposals for the hidden weights. Each changes b and returns log q(back)/q(forth).
+// Near a singularity the posterior is a set of nested funnels, and no single step size suits it. So most
+// proposals are scaled to the distance from an *anchor*: zero, a teacher's unit or another of the
+// student's units, with either sign.
+#pragma once
+
+#include "../support/random.hpp"
+#include "model.hpp"
+
+namespace fisherform::detail {
+
+inline constexpr double refused = -std::numeric_limits<double>::infinity();
+
+inline double log_uniform(Random& random, double low, double high) {
+  return low * std::exp(random.uniform() * std::log(high / low));
+}
+
+class Proposals {
+ public:
+  explicit Proposals(const BayesModel& model)
+      : units_(model.shape().units),
+        inputs_(model.shape().inputs),
+        width_(model.width()),
+        bound_(model.prior.input_bound),
+        fixed_(width_) {
+    const auto add = [&](const auto& unit) {
+      for (const double weight : unit) fixed_.push_back({weight});
+    };
+    for (const Index i : model.live_teacher_units()) add(model.task->teacher->first().row(i));
+    anchors_ = static_cast<Index>(fixed_.size()) / width_;
+  }
+
+  /// `finest` is about the width of the posterior's narrowest direction, as a share of the box.
+  void set_resolution(double finest) { finest_ = std::min(finest, 0.1); }
+
+  /// A step in proportion to the distance from the nearest anchor.
+  double relative_step(Hidden& b, Index unit, Random& random) const {
+    const double share = log_uniform(random, 0.2, 2) / std::sqrt(width_);
+    const double forth = share * nearest(b, unit, anchors_ + units_).distance;
+    double moved = 0;
+    for (Index a = 0; a < width_; ++a) {
+      const double step = random.normal();
+      moved += step * step;
+      at(b, unit, a) = at(b, unit, a).plus(forth * step);
+    }
+    const double ratio = forth / (share * nearest(b, unit, anchors_ + units_).distance);
+    return static_cast<double>(width_) * std::log(ratio) + moved * (1 - ratio * ratio) / 2;
+  }
+
+  /// A step of one weight, on any scale.
+  double plain_step(Hidden& b, Index unit, Random& random) const {
+    Coordinate& weight = at(b, unit, random.below(width_));
+    weight = weight.plus(bound_ * log_uniform(random, finest_, 2) * random.normal());
+    return 0;
+  }
+
+  /// Draws the unit afresh: anywhere in the box, or at a log-uniform distance from an anchor.
+  double jump(Hidden& b, Index unit, Random& random) const {
+    const double before = jump_density(b, unit);
+    const Index index = random.below(anchors_ + units_);
+    const double sign = random.symmetric() < 0 ? -1 : 1;
+    const bool anywhere = index == anchors_ + unit;
+    const double radius = anywhere ? bound_ : bound_ * log_uniform(random, finest_, 1);
+    const Index face = anywhere ? -1 : random.below(width_);
+    for (Index a = 0; a < width_; ++a) {
+      const double offset = a == face ? std::copysign(1.0, random.symmetric()) : random.symmetric();
+      at(b, unit, a) = anchor(b, anywhere ? 0 : index)[a].times(sign).plus(radius * offset);
+    }
+    const double log_ratio = std::log(before / jump_density(b, unit));
+    return std::isfinite(log_ratio) ? log_ratio : refused;
+  }
+
+  /// Stretches offsets from the fixed anchors: of one unit, of one anchor's units, or of all.
+  double rescale(Hidden& b, Random& random) const {
+    const double log_factor = log_scale(random), factor = std::exp(log_factor);
+    const double kind = random.uniform();
+    const Index only_unit = kind < 0.25 ? random.below(units_) : -1;
+    const Index only_anchor = kind > 0.6 ? random.below(anchors_) : -1;
+    Index moved = 0;
+    for (Index unit = 0; unit < units_; ++unit) {
+      const Nearest from = nearest(b, unit, anchors_);
+      if ((only_unit >= 0 && unit != only_unit) || (only_anchor >= 0 && from.index != only_anchor)) continue;
+      for (Index a = 0; a < width_; ++a) {
+        const Coordinate centre = anchor(b, from.index)[a].times(from.sign);
+        at(b, unit, a) = centre.plus(factor * at(b, unit, a).minus(centre));
+      }
+      const Nearest to = nearest(b, unit, anchors_);
+      if (to.index != from.index || (from.index > 0 && to.sign != from.sign)) return refused;
+      moved += width_;
+    }
+    return moved > 0 ? static_cast<double>(moved) * log_factor : refused;
+  }
+
+  /// Stretches a unit's weights but not its bias: a unit with no weights is a constant, whatever its bias.
+  double flatten(Hidden& b, Index unit, Random& random) const {
+    const double log_factor = log_scale(random);
+    for (Index a = 0; a < inputs_; ++a) at(b, unit, a) = {std::exp(log_factor) * at(b, unit, a).high};
+    return static_cast<double>(inputs_) * log_factor;
+  }
+
+  /// Differential evolution: a step along the difference of two other particles, which follows the
+  /// posterior's correlations.
+  static double differential_step(Hidden& b, const Hidden& from, const Hidden& to, Random& random) {
+    const double length = log_uniform(random, 0.15, 2.5) / std::sqrt(b.size());
+    bool moved = false;
+    for (std::size_t at = 0; at < b.size(); ++at) {
+      const double difference = to[at].minus(from[at]);
+      moved |= difference != 0;
+      b[at] = b[at].plus(length * difference);
+    }
+    return moved ? 0 : refused;
+  }
+
+ private:
+  struct Nearest {
+    Index index;
+    double sign, distance;
+  };
+
+  Coordinate& at(Hidden& b, Index unit, Index a) const { return b[unit * width_ + a]; }
+  /// The fixed anchors, zero first, and then the student's units.
+  const Coordinate* anchor(const Hidden& b, Index index) const {
+    return index < anchors_ ? &fixed_[index * width_] : &b[(index - anchors_) * width_];
+  }
+
+  /// Calls visit(index, sign, largest difference in any weight) for the first `count` anchors.
+  template <class Visit>
+  void for_each_anchor(const Hidden& b, Index unit, Index count, const Visit& visit) const {
+    for (Index index = 0; index < count; ++index) {
+      if (index == anchors_ + unit) continue;
+      for (const double sign : {1.0, -1.0}) {
+        double distance = 0;
+        for (Index a = 0; a < width_; ++a)
+          distance =
+              std::max(distance, std::abs(b[unit * width_ + a].minus(anchor(b, index)[a].times(sign))));
+        visit(index, sign, distance);
+      }
+    }
+  }
+
+  Nearest nearest(const Hidden& b, Index unit, Index count) const {
+    Nearest best{0, 1, std::numeric_limits<double>::infinity()};
+    for_each_anchor(b, unit, count, [&](Index index, double sign, double distance) {
+      if (distance < best.distance) best = {index, sign, distance};
+    });
+    return best;
+  }
+
+  /// In units of the uniform density on the box about zero.
+  double jump_density(const Hidden& b, Index unit) const {
+    double sum = 0;
+    for_each_anchor(b, unit, anchors_ + units_, [&](Index, double, double distance) {
+      const double ratio = bound_ / distance;
+      if (ratio < 1 || ratio * finest_ > 1) return;
+      double power = 1;
+      for (Index a = 0; a < width_; ++a) power *= ratio;
+      sum += power;
+    });
+    const double anywhere = nearest(b, unit, 1).distance <= bound_ ? 1 : 0;
+    return anywhere - sum / (2 * static_cast<double>(width_) * std::log(finest_));
+  }
+
+  double log_scale(Random& random) const {
+    const double widest = random.uniform() < 0.3 ? -std::log(finest_) / 4 : 1.5;
+    return log_uniform(random, 0.15, widest) * random.normal();
+  }
+
+  Index units_, inputs_, width_, anchors_ = 0;
+  double bound_, finest_ = 0.1;
+  Hidden fixed_;
+};
+
+}  // namespace fisherform::detail

@@ -1,0 +1,46 @@
+"""Singular Bayesian learning, after Watanabe (2000), measured from the closed-form loss and det I.
+
+Here n is the sample size, K the student's hidden units and d its number of parameters. Every estimate
+takes `seed`, `particles` (in each replicate; by default what suits the model), `replicates` and
+`progress`, and gives the same result on any number of threads.
+"""
+
+from ._coefficient import LearningCoefficient, learning_coefficient, local_learning_coefficient
+from ._density import state_density, zeta
+from ._estimate import Estimate
+from ._evidence import Posterior, Selection, posterior, select_model, stochastic_complexity
+from ._free_energy import free_energy, generalization_error, kullback_distance
+from ._priors import Jeffreys, Positive
+from ._tempering import MixingWarning
+from ._theory import (
+    KnownCoefficient,
+    known_coefficient,
+    theorem2_bounds,
+    theorem3_bound,
+    theorem4_bound,
+)
+
+__all__ = [
+    "Estimate",
+    "Jeffreys",
+    "KnownCoefficient",
+    "LearningCoefficient",
+    "MixingWarning",
+    "Positive",
+    "Posterior",
+    "Selection",
+    "free_energy",
+    "generalization_error",
+    "known_coefficient",
+    "kullback_distance",
+    "learning_coefficient",
+    "local_learning_coefficient",
+    "posterior",
+    "select_model",
+    "state_density",
+    "stochastic_complexity",
+    "theorem2_bounds",
+    "theorem3_bound",
+    "theorem4_bound",
+    "zeta",
+]

@@ -1,0 +1,154 @@
+"""λ and m in F₀(n) = λ·log n − (m − 1)·log log n + O(1), fitted to the sampler's path."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._arrays import Array, as_positive, require_type
+from .._errors import PrecisionWarning
+from .._native import core
+from .._network import Network
+from .._tasks import TeacherStudent
+from ._estimate import jackknife, pooled
+from ._model import Model, centred_on, students_of
+from ._priors import DEFAULT_PRIOR, Jeffreys, Positive, Prior
+from ._tempering import Effort, Path, temper
+
+SECONDS = 24.0
+_MULTIPLICITIES = np.arange(1, 9)
+
+
+@dataclass(frozen=True)
+class LearningCoefficient:
+    """`stderr` is the spread of the replicates, widened by any doubt about m and any drift.
+
+    `multiplicity` is None where the fit cannot tell. `sample_sizes` is the range of n fitted.
+    `least_distance` is 0 if a student equals the teacher. Otherwise it is the least H, and λ is the
+    coefficient of log n in F₀(n) − n·least_distance.
+    """
+
+    value: float
+    stderr: float
+    multiplicity: int | None
+    sample_sizes: tuple[float, float]
+    least_distance: float
+
+    def __repr__(self) -> str:
+        return f"LearningCoefficient({self.value:.4f} ± {self.stderr:.4f}, m={self.multiplicity})"
+
+
+def learning_coefficient(
+    task: TeacherStudent,
+    hidden_units: int,
+    prior: Prior = DEFAULT_PRIOR,
+    seed: int = 0,
+    *,
+    particles: int | None = None,
+    replicates: int = 16,
+    progress: bool = True,
+) -> LearningCoefficient:
+    """λ for students with `hidden_units` units, and the teacher's activation and kinds of bias."""
+    effort = Effort(seed, particles, replicates, progress, SECONDS)
+    return _measure(students_of(task, hidden_units, prior), effort, "hidden_units or the prior")
+
+
+def local_learning_coefficient(
+    task: TeacherStudent,
+    net: Network,
+    radius: float = 0.05,
+    prior: Prior = DEFAULT_PRIOR,
+    seed: int = 0,
+    *,
+    particles: int | None = None,
+    replicates: int = 16,
+    progress: bool = True,
+) -> LearningCoefficient:
+    """λ for the students whose every parameter is within `radius` of that of `net`.
+
+    Only the kind of `prior` counts: a positive prior is uniform on that box.
+    """
+    require_type("task", task, TeacherStudent)
+    require_type("net", net, Network)
+    require_type("prior", prior, Positive, Jeffreys)
+    kinds = [(n.activation, n.bias is None, n.output_bias is None) for n in (net, task.teacher)]
+    if kinds[0] != kinds[1]:
+        raise ValueError("net must have the teacher's activation and kinds of bias")
+    radius = as_positive("radius", radius)
+    model = centred_on(net, task, core.Prior(isinstance(prior, Jeffreys), True, radius, radius))
+    return _measure(model, Effort(seed, particles, replicates, progress, SECONDS), "radius")
+
+
+def _measure(model: Model, effort: Effort, remedy: str) -> LearningCoefficient:
+    found = fit(temper(model, np.inf, effort), model)
+    if found.least_distance > 0:
+        warnings.warn(
+            f"no student found equals the teacher (the least H is {found.least_distance:.3g}), so "
+            f"this is the coefficient of log n in F₀ − n·H. To include the teacher, widen {remedy}",
+            stacklevel=3,
+        )
+    return found
+
+
+def least_distance(path: Path, model: Model) -> float:
+    """At the end of a path, the mean of nH is n × the least H, plus λ, which is at most about d."""
+    mean = path.sampler.distances().mean(axis=1).min()
+    return float(mean) if mean * path.sizes[-1] > 20 * model.centre.parameters.size else 0.0
+
+
+def fit(path: Path, model: Model) -> LearningCoefficient:
+    floor = least_distance(path, model)
+    # The floor is known to λ/n at the last n, so it can be subtracted only well before that.
+    usable = path.sizes <= path.sizes[-1] / (1e3 if floor else 1)
+    sizes = path.sizes[usable]
+    logs = np.log1p(sizes * path.sampler.signal())
+    # Poles behind the first fade as powers of n, so the early part of the path is left out.
+    window = logs >= (logs[-1] / 3 if logs[-1] > 100 else logs[-1] / 2)
+    if logs[-1] < 12 or window.sum() < 4:
+        message = f"rounding limits this model to n = {path.sizes[-1]:.2g}, too small to show λ"
+        warnings.warn(message, PrecisionWarning, stacklevel=4)
+        return LearningCoefficient(np.nan, np.nan, None, (0.0, float(sizes[-1])), floor)
+    sizes, logs = sizes[window], logs[window]
+    growth = path.free_energy[usable][window] - floor * sizes[:, None]
+    growth -= growth[0]
+    path.check_mixing(growth[-1].std())
+    (slope, order), (slope_error, order_error) = jackknife(
+        lambda F: _slope_and_order(logs, pooled(F)), growth
+    )
+    # Each step up in m raises λ by `lift`, and is taken to be a quarter as likely beforehand.
+    lift = np.log(logs[-1] / logs[0]) / (logs[-1] - logs[0])
+    scores = (order - _MULTIPLICITIES) ** 2 / (2 * (order_error**2 + 0.2**2)) + np.log(
+        4
+    ) * _MULTIPLICITIES
+    chances = np.exp(scores.min() - scores) / np.exp(scores.min() - scores).sum()
+    m = int(_MULTIPLICITIES[chances.argmax()])
+    doubt = chances @ (_MULTIPLICITIES - m) ** 2
+    drift = max(0.0, (order - m) ** 2 - order_error**2)
+    settled = abs(order - m) < 0.5 + 2 * order_error
+    if abs(order - m) > 1 + 4 * order_error:
+        message = f"the slope of F₀ was still drifting at the precision limit, n = {sizes[-1]:.2g}"
+        warnings.warn(message, PrecisionWarning, stacklevel=4)
+    import os
+
+    if os.environ.get("DBG"):
+        print(
+            f"[slope {slope:.4f}±{slope_error:.4f} order {order:.2f}±{order_error:.2f} stages {len(path.sizes)} N {path.sampler.distances().shape[1]} L {logs[-1]:.0f} sd {growth[-1].std():.2f} moved {path.least_moved:.2f}]",
+            end=" ",
+        )
+    return LearningCoefficient(
+        float(slope + (m - 1) * lift),
+        float(np.sqrt(slope_error**2 + (doubt + drift) * lift**2)),
+        m if chances.max() > 0.95 and settled else None,
+        (float(sizes[0]), float(sizes[-1])),
+        floor,
+    )
+
+
+def _slope_and_order(logs: Array, free_energy: Array) -> Array:
+    """The mean slope in log n, and m as a real number. Errors in the increments are independent."""
+    weights = np.diff(logs) ** -0.5
+    design = np.diff([logs, -np.log(logs)]) * weights
+    excess = np.linalg.lstsq(design.T, np.diff(free_energy) * weights, rcond=None)[0][1]
+    return np.array([(free_energy[-1] - free_energy[0]) / (logs[-1] - logs[0]), 1 + excess])

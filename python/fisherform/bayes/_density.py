@@ -1,0 +1,136 @@
+"""The distribution of H under the prior: its density v(t), and its moments J(z)."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._arrays import Array, as_array
+from .._tasks import TeacherStudent
+from ._coefficient import SECONDS, fit, least_distance
+from ._estimate import Estimate, jackknife, shaped_like
+from ._model import Model, students_of
+from ._priors import DEFAULT_PRIOR, Prior
+from ._tempering import Effort, Path, temper
+
+# The posterior at n shows H down to about 1/n. This margin keeps clear of that edge.
+_MARGIN = 100
+_BANDWIDTH = 0.3  # in log t
+
+
+def _weighted_draws(path: Path) -> tuple[Array, Array]:
+    """log H and the log prior mass of every draw, each as (draws, replicates).
+
+    The draws of all steps are one sample from the mixture of their posteriors.
+    """
+    distances = np.maximum(path.distances.reshape(-1, path.distances.shape[-1]), 1e-300)
+    mixture = np.full_like(distances, -np.inf)
+    for size, free_energy in zip(path.sizes, path.free_energy, strict=True):
+        near = np.flatnonzero((size * distances - free_energy < 40 - mixture).any(axis=1))
+        mixture[near] = np.logaddexp(mixture[near], free_energy - size * distances[near])
+    return np.log(distances), -mixture - np.logaddexp.reduce(-mixture, axis=0)
+
+
+def _as_finite(name: str, values: ArrayLike) -> Array:
+    array = as_array(name, values, 0, 1)
+    if array.size == 0 or not np.isfinite(array).all():
+        raise ValueError(f"{name} must hold at least one value, and only finite ones")
+    return array
+
+
+def state_density(
+    task: TeacherStudent,
+    hidden_units: int,
+    t: ArrayLike,
+    prior: Prior = DEFAULT_PRIOR,
+    seed: int = 0,
+    *,
+    particles: int | None = None,
+    replicates: int = 16,
+    progress: bool = True,
+) -> Estimate:
+    """v(t) = ∫ δ(t − H)·prior, for t > 0. It is smoothed over about 30% of t.
+
+    The smoothing is exact for powers of t, but rounds off any edge of v.
+    """
+    model, points = students_of(task, hidden_units, prior), _as_finite("t", t)
+    if points.min() <= 0:
+        raise ValueError(f"t must be positive, not {points.min():g}")
+    return shaped_like(
+        points, *_density(model, points.ravel(), Effort(seed, particles, replicates, progress))
+    )
+
+
+def _density(model: Model, points: Array, effort: Effort) -> tuple[Array, Array]:
+    path = temper(model, _MARGIN / float(points.min()), effort, keep_distances=True)
+    path.check_mixing(path.free_energy[-1].std())
+    logs, masses = _weighted_draws(path)
+
+    def moments(point: float) -> Array:
+        offsets = (logs - np.log(point)) / _BANDWIDTH
+        weights = np.exp(masses - offsets**2 / 2) * (abs(offsets) < 6)
+        return np.array([(weights * offsets**power).sum(axis=0) for power in range(3)])
+
+    def density(sums: Array) -> Array:
+        # Where log v is quadratic in log t, the kernel's weights are Gaussian in the offset.
+        mass, first, second = sums.mean(axis=-1).T
+        mean = np.divide(first, mass, out=np.zeros_like(mass), where=mass > 0)
+        square = np.divide(second, mass, out=np.ones_like(mass), where=mass > 0)
+        variance = np.maximum(square - mean**2, 0.01)
+        height = np.exp(-(mean**2) / (2 * variance)) / np.sqrt(2 * np.pi * variance)
+        return np.asarray(mass * height / (_BANDWIDTH * points))
+
+    value, stderr = jackknife(density, np.array([moments(point) for point in points]))
+    unseen = points * path.sizes[-1] < _MARGIN / 10
+    if unseen.any() and not least_distance(path, model):
+        path.warn_of_limit("the values at t below 10/n")
+        value[unseen] = stderr[unseen] = np.nan
+    return value, stderr
+
+
+def zeta(
+    task: TeacherStudent,
+    hidden_units: int,
+    z: ArrayLike,
+    prior: Prior = DEFAULT_PRIOR,
+    seed: int = 0,
+    *,
+    particles: int | None = None,
+    replicates: int = 16,
+    progress: bool = True,
+) -> Estimate:
+    """J(z) = ∫ H^z·prior, for real z above its first pole, −λ."""
+    model, powers = students_of(task, hidden_units, prior), _as_finite("z", z)
+    effort = Effort(seed, particles, replicates, progress, SECONDS / 3)
+    return shaped_like(powers, *_moments(model, powers.ravel(), effort))
+
+
+def _moments(model: Model, powers: Array, effort: Effort) -> tuple[Array, Array]:
+    negative = powers.min() < 0
+    path = temper(model, np.inf if negative else 0.0, effort, keep_distances=True)
+    logs, masses = _weighted_draws(path)
+    pole = fit(path, model) if negative and not least_distance(path, model) else None
+    if pole and not powers.min() > 2 * pole.stderr - pole.value:
+        raise ValueError(
+            f"J(z) diverges at z = −λ = {-pole.value:.3f} ± {pole.stderr:.3f}: z must be clearly "
+            f"above that, not {powers.min():g}"
+        )
+    edge = np.log(_MARGIN / path.sizes[-1]) if pole else -np.inf
+    sums = np.array(
+        [
+            np.exp(masses + z * logs, where=logs >= edge, out=np.zeros_like(logs)).sum(axis=0)
+            for z in powers
+        ]
+    )
+    tail_error = np.zeros(len(powers))
+    if pole:
+        # Below the edge, v(t) is taken as t^(λ−1)·|log t|^(m−1), to first order in 1/log t.
+        below = np.logaddexp.reduce(np.where(logs < edge, masses, -np.inf), axis=0)
+        gap, depth = pole.value + powers, np.log(path.sampler.signal()) - edge
+        logarithm = ((pole.multiplicity or 1) - 1) * (1 / gap - 1 / pole.value) / depth
+        tail = (
+            np.exp(below + edge * powers[:, None]) * (pole.value / gap * (1 + logarithm))[:, None]
+        )
+        sums, tail_error = sums + tail, tail.mean(axis=1) * pole.stderr / gap
+    value, stderr = jackknife(lambda each: each.mean(axis=-1), sums)
+    return value, np.hypot(stderr, tail_error)

@@ -1,0 +1,58 @@
+"""The student family, as the core's sampler takes it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._arrays import as_integer, require_type
+from .._native import core
+from .._network import Network
+from .._tasks import Task, TeacherStudent
+from ._priors import Jeffreys, Positive, Prior
+
+
+@dataclass(frozen=True)
+class Model:
+    """`centre` is the middle of the prior, and gives the student's shape and activation."""
+
+    centre: Network
+    compiled: Any
+
+
+def noise_variance(task: Task) -> float:
+    if not task.noise_variance:
+        raise ValueError(
+            f"the task's noise_variance is {task.noise_variance}, but the Kullback distance and "
+            "the likelihood divide by it: give the task a positive noise_variance"
+        )
+    return task.noise_variance
+
+
+def centred_on(centre: Network, task: Task, compiled_prior: Any) -> Model:
+    inputs = task._distribution._compiled(centre.input_size)
+    compiled = core.BayesModel(
+        centre._core, compiled_prior, task._core, inputs, noise_variance(task)
+    )
+    return Model(centre, compiled)
+
+
+def of_width(like: Network, hidden_units: int, task: Task, prior: Prior) -> Model:
+    """Students with the inputs, outputs, kinds of bias and activation of `like`."""
+    require_type("prior", prior, Positive, Jeffreys)
+    k = as_integer("hidden_units", hidden_units, 1, 200)
+    origin = Network(
+        np.zeros((k, like.input_size)),
+        np.zeros((*like.w.shape[:-1], k)),
+        None if like.bias is None else np.zeros(k),
+        None if like.output_bias is None else np.zeros(like.output_size),
+        like.activation,
+    )
+    return centred_on(origin, task, prior._compiled())
+
+
+def students_of(task: TeacherStudent, hidden_units: int, prior: Prior) -> Model:
+    require_type("task", task, TeacherStudent)
+    return of_width(task.teacher, hidden_units, task, prior)

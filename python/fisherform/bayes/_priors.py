@@ -1,0 +1,44 @@
+"""The two priors. Hidden biases share the input box, and output biases the output prior."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from .._arrays import as_positive
+from .._native import core
+
+
+class _Prior:
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            size = as_positive(name, value)
+            if not 1e-30 <= size <= 1e30:
+                raise ValueError(f"{name} must be between 1e-30 and 1e30, not {size:g}")
+            object.__setattr__(self, name, size)
+
+
+@dataclass(frozen=True)
+class Positive(_Prior):
+    """Output weights N(0, output_scale²), and input weights uniform within ±input_bound."""
+
+    output_scale: float = 1.0
+    input_bound: float = 1.0
+
+    def _compiled(self) -> Any:
+        return core.Prior(False, False, self.input_bound, self.output_scale)
+
+
+@dataclass(frozen=True)
+class Jeffreys(_Prior):
+    """√det I, normalised on the box of ±output_bound and ±input_bound."""
+
+    output_bound: float = 1.0
+    input_bound: float = 1.0
+
+    def _compiled(self) -> Any:
+        return core.Prior(True, False, self.input_bound, self.output_bound)
+
+
+Prior = Positive | Jeffreys
+DEFAULT_PRIOR = Positive()

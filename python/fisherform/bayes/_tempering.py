@@ -1,0 +1,95 @@
+"""Drives the core's sampler from the prior to a sample size, and keeps what it passes."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array, as_integer, as_seed
+from .._errors import PrecisionWarning
+from .._native import core
+from .._progress import progress_bar
+from ._model import Model
+
+
+class MixingWarning(UserWarning):
+    """The sampler has not explored the posterior, so the standard error may be too small."""
+
+
+@dataclass(frozen=True)
+class Effort:
+    seed: int
+    particles: int | None
+    replicates: int
+    progress: bool
+    seconds: float = 4.0  # of one core, which sets the default number of particles
+
+
+@dataclass(frozen=True)
+class Path:
+    """The last axis of `free_energy`, `distances` and `readings` runs over replicates."""
+
+    sampler: Any
+    sizes: Array  # n at each step, from 0
+    free_energy: Array
+    distances: Array  # H of a draw from each particle at each step, if they were kept
+    readings: Array  # F₀ and the mean of nH at each size asked for; NaN past the precision limit
+    least_moved: float
+
+    def check_mixing(self, spread: float) -> None:
+        """`spread` is the standard deviation of a free energy over the replicates."""
+        if spread > 2:
+            symptom = f"its replicates differ by {spread:.2g} in free energy"
+        elif self.least_moved < 0.25:
+            symptom = f"only {self.least_moved:.0%} of its particles moved in one step"
+        else:
+            return
+        message = f"the sampler has not mixed: {symptom}. Pass more particles"
+        warnings.warn(message, MixingWarning, stacklevel=4)
+
+    def warn_of_limit(self, missing: str) -> None:
+        message = f"rounding limits this model to n = {self.sizes[-1]:.2g}, so {missing} are NaN"
+        warnings.warn(message, PrecisionWarning, stacklevel=4)
+
+
+def temper(
+    model: Model,
+    last: float,
+    effort: Effort,
+    read_at: Array | None = None,
+    keep_distances: bool = False,
+) -> Path:
+    """Runs to n = `last`, or to the precision limit if that comes first."""
+    replicates = as_integer("replicates", effort.replicates, 2, 2**20)
+    particles = None if effort.particles is None else as_integer("particles", effort.particles, 8)
+    seed = as_seed(effort.seed)
+    sampler = core.Sampler(model.compiled, replicates, particles, effort.seconds, last, seed)
+    while not sampler.started():
+        sampler.plan(0.0)
+        sampler.advance()
+    wanted = np.empty(0) if read_at is None else read_at
+    readings = np.full((2, len(wanted), replicates), np.nan)
+    readings[:, wanted == 0] = 0
+    sizes, free_energy, distances, least_moved = [0.0], [np.zeros(replicates)], [], 1.0
+    total = np.log1p(sampler.signal() * min(last, sampler.limit()))
+    with progress_bar("sampling", total, effort.progress) as bar:
+        while True:
+            if keep_distances:
+                distances.append(sampler.distances().T)
+            end = min(last, sampler.limit())
+            if sizes[-1] >= (end if end == last else 0.9 * end):
+                break
+            size = sampler.plan(end)
+            for index in np.flatnonzero((sizes[-1] < wanted) & (wanted <= size)):
+                readings[:, index] = sampler.read(wanted[index])
+            sampler.advance()
+            sizes.append(size)
+            free_energy.append(sampler.free_energy())
+            least_moved = min(least_moved, sampler.moved())
+            bar.update(min(total, np.log1p(sampler.signal() * size)) - bar.n)
+    return Path(
+        sampler, np.array(sizes), np.array(free_energy), np.array(distances), readings, least_moved
+    )

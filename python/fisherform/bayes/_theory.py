@@ -1,0 +1,138 @@
+"""What theory says of λ: Watanabe's (2000) bounds, and the exact values that are known.
+
+The estimators never read this module.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fractions import Fraction
+from math import isqrt
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._arrays import Array, as_array, as_flags, as_integer, as_positive, require_type
+from ._free_energy import as_sample_sizes
+from ._priors import DEFAULT_PRIOR, Jeffreys, Positive, Prior
+
+
+@dataclass(frozen=True)
+class KnownCoefficient:
+    """`multiplicity` is None where the source does not give it."""
+
+    value: Fraction
+    multiplicity: int | None
+    source: str
+
+
+@dataclass(frozen=True)
+class _Sizes:
+    M: int
+    K: int
+    N: int
+    K0: int
+    bias: bool
+    output_bias: bool
+
+    def __post_init__(self) -> None:
+        for key, name in [("M", "inputs"), ("K", "hidden_units"), ("N", "outputs")]:
+            object.__setattr__(self, key, as_integer(name, getattr(self, key), least=1))
+        object.__setattr__(self, "K0", as_integer("teacher_units", self.K0, 0, self.K))
+        for name in ("bias", "output_bias"):
+            object.__setattr__(self, name, bool(as_flags(name, getattr(self, name), 0)))
+
+    def parameters(self, units: int) -> int:
+        return units * (self.M + self.bias + self.N) + self.output_bias * self.N
+
+
+def theorem2_bounds(parameters: int, prior: Prior = DEFAULT_PRIOR) -> tuple[float, float]:
+    """The range of λ for a teacher in the model: (0, d/2] if the prior is positive, else [d/2, ∞)."""
+    require_type("prior", prior, Positive, Jeffreys)
+    half = as_integer("parameters", parameters, least=1) / 2
+    return (half, np.inf) if isinstance(prior, Jeffreys) else (0.0, half)
+
+
+def theorem3_bound(
+    inputs: int,
+    hidden_units: int,
+    outputs: int = 1,
+    teacher_units: int = 0,
+    *,
+    bias: bool = False,
+    output_bias: bool = False,
+) -> float:
+    """λ ≤ ½[K₀(M + N + 1) + (K − K₀)·min(M + 1, N)] under a positive prior, as printed for biases.
+
+    Without biases, M + 1 becomes M. Output biases add N/2.
+    """
+    sizes = _Sizes(inputs, hidden_units, outputs, teacher_units, bias, output_bias)
+    spare = (sizes.K - sizes.K0) * min(sizes.M + sizes.bias, sizes.N)
+    return (sizes.parameters(sizes.K0) + spare) / 2
+
+
+def theorem4_bound(
+    sample_sizes: ArrayLike,
+    errors: ArrayLike,
+    noise_variance: float,
+    inputs: int,
+    outputs: int = 1,
+    *,
+    bias: bool = False,
+    output_bias: bool = False,
+) -> Array:
+    """F₀(n) ≤ min over k of [n·E(k)/(2σ²) + λ(k)·log n], up to a constant.
+
+    `errors[k]` is E(k), the least E‖f − f₀‖² with k = 0, …, K hidden units: twice the task's loss.
+    λ(k) is Theorem 3's bound for a teacher of k units. The paper prints the first term doubled.
+    """
+    sizes, least = as_sample_sizes(sample_sizes)[..., None], as_array("errors", errors, 1)
+    if len(least) < 2 or not (np.isfinite(least) & (least >= 0)).all():
+        raise ValueError("errors must hold a finite, non-negative E(k) for each k = 0, …, K")
+    K, variance = len(least) - 1, as_positive("noise_variance", noise_variance)
+    slopes = [
+        theorem3_bound(inputs, K, outputs, k, bias=bias, output_bias=output_bias)
+        for k in range(K + 1)
+    ]
+    bound: Array = (sizes * least / (2 * variance) + np.log(np.maximum(sizes, 1)) * slopes).min(
+        axis=-1
+    )
+    return bound
+
+
+def known_coefficient(
+    inputs: int,
+    hidden_units: int,
+    outputs: int = 1,
+    teacher_units: int = 0,
+    prior: Prior = DEFAULT_PRIOR,
+    *,
+    bias: bool = False,
+    output_bias: bool = False,
+) -> KnownCoefficient | None:
+    """The exact λ, or None if this table lacks it.
+
+    The teacher lies inside the prior's box, and cannot be written with fewer than `teacher_units`.
+    """
+    require_type("prior", prior, Positive, Jeffreys)
+    sizes = _Sizes(inputs, hidden_units, outputs, teacher_units, bias, output_bias)
+    M, K, N, K0 = sizes.M, sizes.K, sizes.N, sizes.K0
+    if K == K0 or isinstance(prior, Jeffreys):
+        source = f"Watanabe (2000), Theorem {2 if K == K0 else 5}"
+        return KnownCoefficient(Fraction(sizes.parameters(K), 2), 1, source)
+    if sizes.bias or sizes.output_bias:
+        return None
+    if M == 1 and K0 == 0:
+        i = isqrt(K // N)
+        source = "Aoyagi and Watanabe (2005)" if N == 1 else "Aoyagi (2009)"
+        return KnownCoefficient(
+            Fraction(K + N * i * (i + 1), 4 * i + 2), 1 + (N * i * i == K), source
+        )
+    if M == N == K0 == 1 and K <= 4:
+        value = {2: Fraction(5, 4), 3: Fraction(3, 2), 4: Fraction(5, 3)}[K]
+        return KnownCoefficient(value, None, "Aoyagi and Watanabe (2005)")
+    if K0 == 0 and K <= 2:
+        least = Fraction(min(M, N))
+        value = least / 2 if K == 1 else min(least, Fraction(2 * M + N - 1, 3))
+        return KnownCoefficient(value, None, "Aoyagi (2019)")
+    return None
