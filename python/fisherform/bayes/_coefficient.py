@@ -17,8 +17,10 @@ from ._model import Model, centred_on, students_of
 from ._priors import DEFAULT_PRIOR, Jeffreys, Positive, Prior
 from ._tempering import Effort, Path, temper
 
-SECONDS = 24.0
+SECONDS = 30.0
 _MULTIPLICITIES = np.arange(1, 9)
+# The true term is log(log n + c), with c of about this size. That also blurs the fitted m.
+_UNKNOWN_OFFSET, _ORDER_SLACK = 15, 0.12
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ def fit(path: Path, model: Model) -> LearningCoefficient:
     sizes = path.sizes[usable]
     logs = np.log1p(sizes * path.sampler.signal())
     # Poles behind the first fade as powers of n, so the early part of the path is left out.
-    window = logs >= (logs[-1] / 3 if logs[-1] > 100 else logs[-1] / 2)
+    window = logs >= min(100, 0.45 * logs[-1])
     if logs[-1] < 12 or window.sum() < 4:
         message = f"rounding limits this model to n = {path.sizes[-1]:.2g}, too small to show λ"
         warnings.warn(message, PrecisionWarning, stacklevel=4)
@@ -114,36 +116,35 @@ def fit(path: Path, model: Model) -> LearningCoefficient:
     growth = path.free_energy[usable][window] - floor * sizes[:, None]
     growth -= growth[0]
     path.check_mixing(growth[-1].std())
-    (slope, order), (slope_error, order_error) = jackknife(
-        lambda F: _slope_and_order(logs, pooled(F)), growth
+    value, stderr, multiplicity = _interpret(logs, growth)
+    return LearningCoefficient(
+        value, stderr, multiplicity, (float(sizes[0]), float(sizes[-1])), floor
     )
-    # Each step up in m raises λ by `lift`, and is taken to be a quarter as likely beforehand.
-    lift = np.log(logs[-1] / logs[0]) / (logs[-1] - logs[0])
-    scores = (order - _MULTIPLICITIES) ** 2 / (2 * (order_error**2 + 0.2**2)) + np.log(
-        4
-    ) * _MULTIPLICITIES
+
+
+def _interpret(logs: Array, growth: Array) -> tuple[float, float, int | None]:
+    """λ, its standard error and m, from each replicate's growth of F₀ over log n."""
+    fitted = jackknife(lambda F: _slope_and_order(logs, pooled(F)), growth)
+    (slope, order), (slope_error, order_error) = fitted
+    # Each step up in m raises λ by `lift`, and is taken to be a third as likely beforehand.
+    span = logs[-1] - logs[0]
+    lift = np.log(logs[-1] / logs[0]) / span
+    misfits = (order - _MULTIPLICITIES) ** 2 / (2 * (order_error**2 + _ORDER_SLACK**2))
+    scores = misfits + np.log(3) * _MULTIPLICITIES
     chances = np.exp(scores.min() - scores) / np.exp(scores.min() - scores).sum()
     m = int(_MULTIPLICITIES[chances.argmax()])
-    doubt = chances @ (_MULTIPLICITIES - m) ** 2
-    drift = max(0.0, (order - m) ** 2 - order_error**2)
-    settled = abs(order - m) < 0.5 + 2 * order_error
     if abs(order - m) > 1 + 4 * order_error:
-        message = f"the slope of F₀ was still drifting at the precision limit, n = {sizes[-1]:.2g}"
-        warnings.warn(message, PrecisionWarning, stacklevel=4)
-    import os
-
-    if os.environ.get("DBG"):
-        print(
-            f"[slope {slope:.4f}±{slope_error:.4f} order {order:.2f}±{order_error:.2f} stages {len(path.sizes)} N {path.sampler.distances().shape[1]} L {logs[-1]:.0f} sd {growth[-1].std():.2f} moved {path.least_moved:.2f}]",
-            end=" ",
-        )
-    return LearningCoefficient(
-        float(slope + (m - 1) * lift),
-        float(np.sqrt(slope_error**2 + (doubt + drift) * lift**2)),
-        m if chances.max() > 0.95 and settled else None,
-        (float(sizes[0]), float(sizes[-1])),
-        floor,
-    )
+        message = "the slope of F₀ was still drifting at the precision limit, so λ is unreliable"
+        warnings.warn(message, PrecisionWarning, stacklevel=5)
+    variances = [
+        slope_error**2,
+        lift**2 * chances @ (_MULTIPLICITIES - m) ** 2,  # doubt about m
+        lift**2 * max(0.0, (order - m) ** 2 - 4 * order_error**2),  # drift that m does not explain
+        ((m - 1) * _UNKNOWN_OFFSET * lift**2) ** 2,
+        (growth[-1].var() / (2 * span)) ** 2,  # the bias of one replicate
+    ]
+    told = chances.max() > 0.95 and abs(order - m) < 0.5 + 2 * order_error
+    return float(slope + (m - 1) * lift), float(np.sqrt(sum(variances))), m if told else None
 
 
 def _slope_and_order(logs: Array, free_energy: Array) -> Array:

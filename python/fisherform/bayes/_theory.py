@@ -130,7 +130,7 @@ def known_coefficient(
         )
     if M == N == K0 == 1 and K <= 4:
         value = {2: Fraction(5, 4), 3: Fraction(3, 2), 4: Fraction(5, 3)}[K]
-        return KnownCoefficient(value, None, "Aoyagi and Watanabe (2005)")
+        return KnownCoefficient(value, None, "Aoyagi, on Vandermonde matrix-type singularities")
     if K0 == 0 and K <= 2:
         least = Fraction(min(M, N))
         value = least / 2 if K == 1 else min(least, Fraction(2 * M + N - 1, 3))

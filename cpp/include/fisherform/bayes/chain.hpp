@@ -44,7 +44,7 @@ class Chain {
   double sweep_nanoseconds() const {
     const double move = 200 + 8 * square(static_cast<double>(model_.basis_size())) + design_->nanoseconds() +
                         (volume_ ? volume_->nanoseconds() : 0);
-    return move * static_cast<double>(2 * model_.shape().units + rescalings + differential_steps() +
+    return move * static_cast<double>(5 * model_.shape().units / 2 + rescalings + differential_steps() +
                                       (integrated_ ? 0 : output_steps()));
   }
 
@@ -79,8 +79,9 @@ class Chain {
   }
 
   /// Sets `a` to a draw from its posterior, or to the mean if `random` is null, and returns H.
-  double complete(const Particle& particle, double n, Random* random, Matrix<double>& a) {
+  double complete(Particle particle, double n, Random* random, Matrix<double>& a) {
     if (!integrated_) return distance(particle, a = particle.a);
+    design_->reduce(particle.b, particle.system);
     Matrix<double> z = Matrix<double>::Zero(model_.shape().outputs, model_.basis_size());
     for (double& entry : z.reshaped()) entry = random != nullptr ? random->normal() : 0;
     outputs_.condition(particle.system, n / model_.noise_variance);
@@ -104,7 +105,8 @@ class Chain {
     }
   }
 
-  /// Moves a standardised particle. `others` are standardised too. Returns whether b has changed.
+  /// Moves a standardised particle. `others` are standardised too, and of another replicate: steps
+  /// along a population's own differences would shrink it. Returns whether b has changed.
   bool sweep(Particle& particle, const std::vector<Hidden>& others, const Temperature& temperature,
              double finest, Random& random) {
     temperature_ = temperature;
@@ -121,6 +123,7 @@ class Chain {
     const auto any_other = [&]() -> const Hidden& {
       return others[random.below(static_cast<Index>(others.size()))];
     };
+    const auto rescale = [&](Hidden& b) { return proposals_.rescale(b, random); };
     refresh(particle);
     for (Index step = 0; step < differential_steps(); ++step) {
       attempt([&](Hidden& b) {
@@ -132,22 +135,23 @@ class Chain {
     shuffle(particle, random);
     for (Index unit = 0; unit < model_.shape().units; ++unit) {
       attempt([&](Hidden& b) { return proposals_.relative_step(b, unit, random); });
+      attempt(rescale);
+      if (random.uniform() < 0.5) continue;
       attempt([&](Hidden& b) {
         const double kind = random.uniform();
         if (kind < 0.2 && model_.shape().bias) return proposals_.flatten(b, unit, random);
-        return kind < 0.5 ? proposals_.plain_step(b, unit, random) : proposals_.jump(b, unit, random);
+        return kind < 0.45 ? proposals_.plain_step(b, unit, random) : proposals_.jump(b, unit, random);
       });
     }
-    for (Index step = 0; step < rescalings; ++step)
-      attempt([&](Hidden& b) { return proposals_.rescale(b, random); });
+    for (Index step = 0; step < rescalings; ++step) attempt(rescale);
     for (Index step = 0; !integrated_ && step < output_steps(); ++step) move_outputs(particle, random);
     return moved;
   }
 
  private:
-  static constexpr Index rescalings = 4;
+  static constexpr Index rescalings = 5;
   Index differential_steps() const {
-    return 1 + model_.shape().units * model_.width() * (model_.width() > 1 ? 2 : 1) / 2;
+    return model_.width() > 1 ? 1 + model_.shape().units * model_.width() : 2;
   }
   Index output_steps() const { return 2 + model_.basis_size() * model_.shape().outputs; }
 
@@ -177,8 +181,8 @@ class Chain {
 
   /// Brings `system` and z in line with a relabelled particle.
   void refresh(Particle& particle) {
+    if (integrated_) return;  // the likelihood that is read from the old system still holds
     design_->reduce(particle.b, particle.system);
-    if (integrated_) return;
     outputs_.condition(particle.system, temperature_.n / model_.noise_variance);
     outputs_.whiten(particle.a, particle.z);
     particle.log_jacobian = outputs_.log_jacobian();

@@ -150,10 +150,9 @@ class OutputPosterior {
   }
 
   double mean_energy() {
-    Matrix<double> mean;
-    Vector<double> column;
-    const double variance = squared_inverse_norm(factor_, size_, column, [](Index) { return 1.0; });
-    return colour(Matrix<double>::Zero(x_.rows(), size_), mean) +
+    const double variance = squared_inverse_norm(factor_, size_, column_, [](Index) { return 1.0; });
+    zeros_.setZero(x_.rows(), size_);
+    return colour(zeros_, mean_) +
            static_cast<double>(x_.rows()) * (static_cast<double>(size_) - variance) / 2;
   }
 
@@ -180,7 +179,8 @@ class OutputPosterior {
   Index size_;
   Matrix<double> work_, factor_;  // factor_ is L, then c for each output
   std::vector<Index> order_;
-  Matrix<double> x_;
+  Matrix<double> x_, zeros_, mean_;
+  Vector<double> column_;
   double misfit_ = 0, log_jacobian_ = 0;
 };
 

@@ -61,6 +61,7 @@ class Proposals {
     const double sign = random.symmetric() < 0 ? -1 : 1;
     const bool anywhere = index == anchors_ + unit;
     const double radius = anywhere ? bound_ : bound_ * log_uniform(random, finest_, 1);
+    if (!anywhere && !resolves(b, index, radius)) return refused;
     const Index face = anywhere ? -1 : random.below(width_);
     for (Index a = 0; a < width_; ++a) {
       const double offset = a == face ? std::copysign(1.0, random.symmetric()) : random.symmetric();
@@ -74,7 +75,7 @@ class Proposals {
   double rescale(Hidden& b, Random& random) const {
     const double log_factor = log_scale(random), factor = std::exp(log_factor);
     const double kind = random.uniform();
-    const Index only_unit = kind < 0.25 ? random.below(units_) : -1;
+    const Index only_unit = kind < 0.15 ? random.below(units_) : -1;
     const Index only_anchor = kind > 0.6 ? random.below(anchors_) : -1;
     Index moved = 0;
     for (Index unit = 0; unit < units_; ++unit) {
@@ -146,12 +147,20 @@ class Proposals {
     return best;
   }
 
+  /// Whether an offset survives being added to the anchor. One that is rounded away would merge two
+  /// units exactly, which has probability zero but a large likelihood.
+  bool resolves(const Hidden& b, Index index, double offset) const {
+    const Coordinate* const first = anchor(b, index);
+    return std::all_of(first, first + width_,
+                       [&](const Coordinate& weight) { return offset > 1e-8 * std::abs(weight.low); });
+  }
+
   /// In units of the uniform density on the box about zero.
   double jump_density(const Hidden& b, Index unit) const {
     double sum = 0;
-    for_each_anchor(b, unit, anchors_ + units_, [&](Index, double, double distance) {
+    for_each_anchor(b, unit, anchors_ + units_, [&](Index index, double, double distance) {
       const double ratio = bound_ / distance;
-      if (ratio < 1 || ratio * finest_ > 1) return;
+      if (ratio < 1 || ratio * finest_ > 1 || !resolves(b, index, distance)) return;
       double power = 1;
       for (Index a = 0; a < width_; ++a) power *= ratio;
       sum += power;
@@ -161,8 +170,9 @@ class Proposals {
   }
 
   double log_scale(Random& random) const {
-    const double widest = random.uniform() < 0.3 ? -std::log(finest_) / 4 : 1.5;
-    return log_uniform(random, 0.15, widest) * random.normal();
+    const double size = random.uniform() < 0.5 ? log_uniform(random, 0.3, 2)
+                                               : log_uniform(random, 1, 1 - std::log(finest_) / 4);
+    return size * random.normal();
   }
 
   Index units_, inputs_, width_, anchors_ = 0;

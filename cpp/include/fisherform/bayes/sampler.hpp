@@ -1,6 +1,7 @@
 // Sequential Monte Carlo from the prior to prior·exp(−nH), for rising n. The mean weight of each step
-// gives F₀(n) = −log ∫ exp(−nH)·prior. Replicates share only their temperatures. Each is one task with
-// its own random streams, so results do not depend on the thread count.
+// gives F₀(n) = −log ∫ exp(−nH)·prior. Replicates share their temperatures and lend each other
+// step directions, but no particles. Each is one task with its own random streams, so results do not
+// depend on the thread count.
 #pragma once
 
 #include "chain.hpp"
@@ -26,11 +27,7 @@ class Sampler {
     choose_designs();
     add_chains(1);
     measure_signal();
-    const double stages =
-        10 + std::log(2 + std::min(last * signal_, chains_[0].design().reach())) * stages_per_fold();
-    const double affordable =
-        1e9 * seconds / (stages * chains_[0].sweep_nanoseconds() * static_cast<double>(replicates));
-    const Index count = particles.value_or(static_cast<Index>(std::clamp(affordable, 48.0, 1024.0)));
+    const Index count = particles.value_or(particles_for(seconds / static_cast<double>(replicates), last));
     const auto rows = static_cast<double>(model_.basis_size() + model_.shape().outputs + 8);
     require_memory("the particles", replicates, count,
                    24 * rows * (rows + 2 * static_cast<double>(model_.width())),
@@ -39,7 +36,7 @@ class Sampler {
     free_energy_.setZero(replicates);
     log_weights_.resize(replicates, count);
     for_each_replicate([&](Index r, Chain& chain) {
-      Random random = stream(r);
+      Random random = stream(r, Purpose::moving);
       for (Index i = 0; i < count; ++i) populations_[r].push_back(chain.draw(random));
     });
   }
@@ -87,7 +84,7 @@ class Sampler {
       if (!(surviving > 0)) reject("the Kullback distance overflows: rescale the task or the prior");
       const bool acceptable = surviving > 0.5 || stride_ <= least_stride;
       const double scale = std::sqrt(std::log(0.65) / std::min(std::log(surviving), -1e-3));
-      stride_ = std::clamp(stride_ * std::min(scale, 1.5), least_stride, 1.5);
+      stride_ = std::clamp(stride_ * std::min(scale, 1.5), least_stride, 3.0);
       if (acceptable) return next_.n;
     }
   }
@@ -112,19 +109,23 @@ class Sampler {
     ++stage_;
     const double finest = 0.3 / std::sqrt(1 + next_.n * signal_);
     Matrix<double> tallies = Matrix<double>::Zero(log_weights_.rows(), 3);
+    std::vector<std::vector<Hidden>> guides(populations_.size());
     for_each_replicate([&](Index r, Chain& chain) {
-      Random random = stream(r);
+      Random random = stream(r, Purpose::resampling);
       const double log_mean = resample(r, random);
       if (started()) free_energy_[r] -= log_mean;
-      std::vector<Hidden> others;
       for (Particle& particle : populations_[r]) {
         particle.log_likelihood = chain.log_likelihood(particle, next_.n);
         chain.standardise(particle);
-        others.push_back(particle.b);
+        guides[r].push_back(particle.b);
       }
+    });
+    for_each_replicate([&](Index r, Chain& chain) {
+      Random random = stream(r, Purpose::moving);
       for (Particle& particle : populations_[r]) {
         check_interrupt();
-        tallies(r, 0) += chain.sweep(particle, others, next_, finest, random) ? 1 : 0;
+        const Index other = (r + 1 + random.below(tallies.rows() - 1)) % tallies.rows();
+        tallies(r, 0) += chain.sweep(particle, guides[other], next_, finest, random) ? 1 : 0;
         tallies(r, 1) += particle.volume.error > worst_volume_error / 100 ? 1 : 0;
         tallies(r, 2) -= particle.log_likelihood;
       }
@@ -204,19 +205,28 @@ class Sampler {
     }
     signal_ /= draws * model_.noise_variance;
     if (signal_ == 0) reject("every student computes the same function, because the inputs are always zero");
-    if (!(signal_ > 1e-150 && signal_ < 1e150))
+    if (!(signal_ > 1e-80 && signal_ < 1e80))
       reject("noise_variance is out of all proportion to the outputs: rescale the task");
   }
 
-  /// Steps for each factor e in n. They grow as the root of the weights that the posterior pins down.
-  double stages_per_fold() const {
-    const auto pinned =
-        static_cast<Index>(model_.task->teacher ? model_.live_teacher_units().size() : 1) * model_.width();
-    return 0.7 * std::sqrt(1 + (model_.prior.gaussian_outputs() ? pinned : model_.shape().parameters()));
+  /// The sampled weights that the posterior pins down. The variance of each step grows with them.
+  double pinned_weights() const {
+    if (!model_.prior.gaussian_outputs()) return static_cast<double>(model_.shape().parameters());
+    const auto units = static_cast<Index>(model_.task->teacher ? model_.live_teacher_units().size() : 1);
+    return static_cast<double>(std::min(units, model_.shape().units) * model_.width());
   }
 
-  Random stream(Index replicate, std::uint64_t purpose = 0) const {
-    return {seed_, (2 * stage_ + purpose) << 32U | static_cast<std::uint64_t>(replicate)};
+  Index particles_for(double seconds, double last) const {
+    const double folds = std::log(2 + std::min(last * signal_, chains_[0].design().reach()));
+    const double stages = 8 + folds * std::sqrt(0.15 + 0.45 * pinned_weights());
+    const double affordable = 1e9 * seconds / (stages * chains_[0].sweep_nanoseconds());
+    return static_cast<Index>(std::clamp(affordable, 48.0, std::min(1024.0, 320 * (1 + pinned_weights()))));
+  }
+
+  enum class Purpose : std::uint8_t { resampling, moving, completing };
+  Random stream(Index replicate, Purpose purpose) const {
+    return {seed_, (3 * stage_ + static_cast<std::uint64_t>(purpose)) << 32U |
+                       static_cast<std::uint64_t>(replicate)};
   }
 
   template <class Body>
@@ -230,7 +240,7 @@ class Sampler {
   template <class Visit>
   void for_each_completed(bool drawn, const Visit& visit) {
     for_each_replicate([&](Index r, Chain& chain) {
-      Random random = stream(r, 1);
+      Random random = stream(r, Purpose::completing);
       Matrix<double> a;
       for (Index i = 0; i < log_weights_.cols(); ++i) {
         const Particle& particle = populations_[r][i];

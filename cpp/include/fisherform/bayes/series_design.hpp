@@ -1,4 +1,4 @@
-// One centred input and no biases: the arcsine series in Newton's form, which holds to n = 1e100.
+// One centred input and no biases: the arcsine series in Newton's form, which holds to n = 1e200.
 //
 // A unit of standardised weight v, with s = v², has the Hermite coordinates v·ψ_r(s), where
 //   ψ_r(s) = √(2κ_r/π) · Σ_λ weight · s^r/(λ² + s)^(r+½),   κ_r = C(2r, r)/(4^r·(2r + 1)).
@@ -82,7 +82,7 @@ class SeriesDesign final : public Design {
     }
   }
 
-  double reach() const override { return 1e101; }
+  double reach() const override { return 1e200; }
   double nanoseconds() const override {
     const auto count = static_cast<double>(count_);
     return 100 + 12 * count * count + (rule_.size > 1 ? 600 : 100) * count;

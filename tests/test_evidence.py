@@ -1,0 +1,72 @@
+import pickle
+
+import numpy as np
+import pytest
+from bayes_oracles import ACTIVATIONS, assert_covers, jeffreys_grid, one_unit_grid
+from scipy.special import logsumexp
+
+import fisherform as ff
+from fisherform import bayes
+from fisherform._cli import main
+from fisherform._papers import watanabe
+
+
+@pytest.mark.parametrize(
+    ("prior", "activation"),
+    [(bayes.Positive(0.7, 2), "erf"), (bayes.Positive(), "tanh"), (bayes.Jeffreys(), "erf")],
+)
+def test_one_unit_agrees_with_direct_quadrature(rng, prior, activation):
+    phi, X = ACTIVATIONS[activation], rng.normal(size=40)
+    y = 0.8 * phi(0.7 * X) + 0.3 * rng.normal(size=40)
+    jeffreys = isinstance(prior, bayes.Jeffreys)
+    a, b, masses = (
+        jeffreys_grid(1.5) if jeffreys else one_unit_grid(prior.output_scale, prior.input_bound)
+    )
+    squares = ((y - a[..., None] * phi(b[..., None] * X)) ** 2).sum(axis=-1)
+    energy = squares / 0.18 + 20 * np.log(2 * np.pi * 0.09)
+
+    def mean(values, power=1):
+        return np.average(values, weights=np.exp(masses - power * (energy - energy.min())))
+
+    data = ff.Dataset(X, y, noise_variance=0.09, inputs=ff.Gaussian(1.5))
+    found = bayes.posterior(data, 1, prior, activation=activation)
+    assert_covers(found.stochastic_complexity, -logsumexp(masses - energy), 0.03)
+    assert_covers(found.wbic, mean(energy, 1 / np.log(40)), 0.06)
+    assert found.bic == pytest.approx(energy.min() + np.log(40), abs=0.02)
+    assert found.predict([0.5, -2]) == pytest.approx(
+        [mean(a * phi(b * x)) for x in (0.5, -2)], abs=0.003
+    )
+    assert found.weights @ found.samples[:, 1] ** 2 == pytest.approx(mean(a**2), rel=0.02)
+    again = bayes.stochastic_complexity(data, 1, prior, activation=activation)
+    assert again.value == found.stochastic_complexity.value
+
+
+def test_selection_finds_the_width_and_the_prior(rng):
+    teacher = ff.Network([[2, -1], [0.5, 2]], [[1, -1], [0.5, 1]], [1, -0.5], [0.3, 0], "tanh")
+    X = rng.normal(size=(100, 2))
+    data = ff.Dataset(X, teacher(X) + 0.2 * rng.normal(size=(100, 2)), noise_variance=0.04)
+    priors = [bayes.Positive(1, 1), bayes.Positive(1, 3)]
+    options = {"activation": "tanh", "bias": True, "output_bias": True, "particles": 100}
+    selection = bayes.select_model(data, range(1, 4), priors, **options)
+    assert (selection.best.hidden_units, selection.best.prior) == (2, priors[1])
+    assert selection.best_by("bic").hidden_units == 2
+    assert len(str(selection).splitlines()) == 7
+    restored = pickle.loads(pickle.dumps(selection))
+    assert np.abs(restored.best.predict(X) - teacher(X)).mean() < 0.06
+
+
+def test_data_need_targets_and_a_noise_variance():
+    with pytest.raises(ValueError, match="noise_variance is None"):
+        bayes.posterior(ff.Dataset([1, 2], [1, 2]), 1)
+    with pytest.raises(ValueError, match="no y"):
+        bayes.posterior(ff.Dataset([1, 2], noise_variance=1), 1)
+
+
+def test_reproduce_watanabe(tmp_path, monkeypatch):
+    monkeypatch.setattr(watanabe, "_DATA_SETS", 2)
+    assert main(["reproduce", "watanabe", "-o", str(tmp_path)]) == 0
+    assert (tmp_path / "free_energy.png").exists()
+    lines = (tmp_path / "watanabe2000.md").read_text("utf-8").splitlines()
+    rows = [line.split("|") for line in lines if line.startswith(("| positive", "| Jeffreys"))]
+    measured = [float(row[4].split("±")[0]) for row in rows]
+    assert measured == pytest.approx([1 / 2, 2 / 3, 5 / 6, 1, 5 / 4, 3 / 2, 1, 2, 3], abs=0.05)
