@@ -38,7 +38,7 @@ def _measured(job: Job) -> tuple[float, float]:
 
 
 def in_new_process(job: Job) -> tuple[float, float]:
-    """The job's seconds, and the peak resident MB of a whole new interpreter that runs it (Linux)."""
+    """The job's seconds, and the peak resident MB of a new interpreter that runs it (Linux)."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_measured, job).result()
 

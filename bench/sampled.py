@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from curvlinops import CGInverseLinearOperator, GGNLinearOperator
+from curvlinops.examples import IdentityLinearOperator
 from nngeometry.metrics import FIM
 from nngeometry.object import PMatDense
 
@@ -42,11 +43,8 @@ def curvlinops_operators(J: Array, w: Array, cov: Array) -> Any:
     )
 
     def solve(g: Array, damping: float) -> Array:
-        from curvlinops.diag import DiagonalLinearOperator
-
-        shift = DiagonalLinearOperator(
-            [torch.full_like(p, 2 * damping) for p in model.parameters()]
-        )
+        shapes = [tuple(p.shape) for p in model.parameters()]
+        shift = 2 * damping * IdentityLinearOperator(shapes, doubled.device, doubled.dtype)
         inverse = CGInverseLinearOperator(doubled + shift, max_iter=100, tolerance=1e-8)
         return np.asarray(inverse @ torch.tensor(2 * g))
 

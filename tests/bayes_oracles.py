@@ -28,8 +28,8 @@ def jeffreys_grid(variance, points=400):
     return a, b, masses - logsumexp(masses)
 
 
-def prior_distances(task, like, rng, jeffreys=False, draws=20_000):
-    """H at draws from the default prior, and their weights. Only `task.loss` and F are the library's."""
+def prior_distances(task, like, rng, jeffreys=False, draws=6000):
+    """H at draws from the default prior, and their weights. The loss and F are the library's."""
     theta = rng.uniform(-1, 1, (draws, like.parameters.size))
     if not jeffreys:
         outputs = like.mask(J=False)

@@ -46,7 +46,7 @@ def test_selection_finds_the_width_and_the_prior(rng):
     X = rng.normal(size=(100, 2))
     data = ff.Dataset(X, teacher(X) + 0.2 * rng.normal(size=(100, 2)), noise_variance=0.04)
     priors = [bayes.Positive(1, 1), bayes.Positive(1, 3)]
-    options = {"activation": "tanh", "bias": True, "output_bias": True, "particles": 100}
+    options = {"activation": "tanh", "bias": True, "output_bias": True, "particles": 300}
     selection = bayes.select_model(data, range(1, 4), priors, **options)
     assert (selection.best.hidden_units, selection.best.prior) == (2, priors[1])
     assert selection.best_by("bic").hidden_units == 2

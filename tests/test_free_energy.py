@@ -39,7 +39,7 @@ def test_the_reference_values(hidden_units, reference):
 
 def test_any_sample_sizes_in_any_order():
     sizes = [1e60, 0, 0.5, 1000, 3, 3]
-    found = bayes.free_energy(ZERO, 1, sizes)
+    found = bayes.free_energy(ZERO, 1, sizes, particles=1500)
     assert_covers(found, [exact_free_energy(n) if n else 0 for n in sizes], 0.05)
 
 
@@ -84,7 +84,7 @@ def test_the_three_ways_to_compute_h_agree(activation):
         assert_covers(other, series.value, 0.25, series.stderr)
 
 
-def test_a_teacher_outside_the_model_obeys_theorem_4():
+def test_a_teacher_outside_the_box():
     task = ff.TeacherStudent(ff.Network([[3.0]], [1.0]), ff.Gaussian(1), 0.5)
 
     def evidence(b, n):  # a is integrated out by hand
@@ -97,10 +97,15 @@ def test_a_teacher_outside_the_model_obeys_theorem_4():
     sizes = np.array([10, 3000])
     found = bayes.free_energy(task, 1, sizes)
     assert_covers(found, [-np.log(quad(evidence, 0, 1, (n,), epsabs=0)[0]) for n in sizes], 0.05)
-    errors = [
-        2 * task.loss(ff.Network([[1]], [a])) for a in (0, np.arcsin(3 / 20**0.5) * 6 / np.pi)
-    ]
-    assert np.all(found.value < bayes.theorem4_bound(sizes, errors, 0.5, inputs=1) + 2)
+
+
+def test_a_wider_teacher_follows_theorem_4():
+    task = ff.TeacherStudent(ff.Network([[0.3], [0.9]], [1, 0.5]), ff.Gaussian(1), 0.5)
+    best = ff.train(ff.Network([[0.5]], [1]), task, ff.NaturalGradient(1), 50).final
+    errors, sizes = [2 * task.loss(net) for net in (ZERO.teacher, best)], [1e5, 1e9]
+    found = bayes.free_energy(task, 1, sizes)
+    constants = found.value - bayes.theorem4_bound(sizes, errors, 0.5, inputs=1)
+    assert abs(constants[1] - constants[0]) < 4 * found.stderr.sum() < 1
 
 
 def test_the_generalisation_error():

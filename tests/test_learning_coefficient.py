@@ -36,7 +36,7 @@ def test_a_zero_teacher(hidden_units, activation, value, multiplicity):
 )
 def test_other_known_values(problem, hidden_units, prior, value):
     assert_covers(
-        bayes.learning_coefficient(problem, hidden_units, prior, particles=200),
+        bayes.learning_coefficient(problem, hidden_units, prior, particles=300),
         value + 1e-9,
         0.03,
         1e-4,

@@ -1,10 +1,10 @@
-import examples
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracles import assert_close, central_difference, loss_by_definition, outputs_and_jacobian
 
+import examples
 import fisherform as ff
 
 
@@ -74,7 +74,7 @@ def test_bad_tasks_are_named(rng):
     net, X = examples.network(rng, 2, 3), np.ones((5, 3))
     with pytest.raises(ValueError, match="noise_variance"):
         ff.TeacherStudent(net, ff.Gaussian(1), noise_variance=-1)
-    with pytest.raises(ValueError, match="X has 5 rows.*y has 4"):
+    with pytest.raises(ValueError, match=r"X has 5 rows.*y has 4"):
         ff.Dataset(X, np.ones(4))
     with pytest.raises(ValueError, match="no y"):
         ff.Dataset(X).loss(net)

@@ -1,9 +1,9 @@
-import examples
 import numpy as np
 import pytest
 from oracles import assert_close, outputs_and_jacobian
 from processes import ctrl_c_after
 
+import examples
 import fisherform as ff
 
 OPTIMIZERS = [
@@ -188,7 +188,7 @@ def test_bad_settings_are_named(rng):
             kind(0.1, batch_size=0)
     with pytest.raises(ValueError, match="damping"):
         ff.NaturalGradient(damping=-1)
-    with pytest.raises(ValueError, match="free.*3.*20"):
+    with pytest.raises(ValueError, match=r"free.*3.*20"):
         ff.train(net, task, OPTIMIZERS[0], 5, free=[True] * 3)
     with pytest.raises(MemoryError, match="record"):
         ff.train(net, task, OPTIMIZERS[0], 10**12, record=1)

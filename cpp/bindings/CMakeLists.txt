@@ -15,7 +15,7 @@ endfunction()
 
 fisherform_module(_extended extended.cpp)
 target_include_directories(_extended SYSTEM PRIVATE ${FISHERFORM_BOOST_INCLUDE})
-target_compile_options(_extended PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O2>)
+target_compile_options(_extended PRIVATE $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU,Clang,AppleClang>>:-O2>)
 
 set(avx2_flag -march=x86-64-v3)
 set(avx512_flag -march=x86-64-v4)

@@ -46,8 +46,8 @@ class SolveInfo(NamedTuple):
 class Fisher(Immutable):
     """F = E[Σ_p ∇f_p ∇f_pᵀ] over `inputs`, on the parameters where the mask `free` is true.
 
-    Nothing is computed until it is asked for. `digits`, where a method takes it, is the most precision
-    that the method may use, from 16 (double) to 100. By default it is 100 for up to 200 free
+    Nothing is computed until it is asked for. `digits`, where a method takes it, is the most
+    precision that it may use, from 16 (double) to 100. By default it is 100 for up to 200 free
     parameters and 16 above that. A result that it cannot resolve comes with a `PrecisionWarning`.
     """
 
@@ -185,7 +185,7 @@ class Fisher(Immutable):
         return np.asarray(self._checked("the inverse", matrix.T, resolved, digits))
 
     def logdet(self, damping: float = 0.0, *, digits: int | None = None) -> float:
-        """log|F + damping·I|, which is -inf for an undamped matrix that is singular by structure."""
+        """log|F + damping·I|: -inf for an undamped matrix that is singular by structure."""
         value, resolved = self._core.logdet(as_number("damping", damping), _digits(digits))
         return float(self._checked("logdet", value, resolved, digits))
 
@@ -220,9 +220,9 @@ class Fisher(Immutable):
             exhausted = digits > 33 if digits else self.shape[0] <= 200
             remedy = "" if exhausted else "pass digits=33 or digits=100 (slower), "
             warnings.warn(
-                f"rounding error may dominate {what}: the Fisher matrix is too close to singular for "
-                f"{'100 digits' if exhausted else 'this precision'}; {remedy}add damping, or freeze "
-                "the redundant parameters with free",
+                f"rounding error may dominate {what}: the Fisher matrix is too close to singular "
+                f"for {'100 digits' if exhausted else 'this precision'}; {remedy}add damping, or "
+                "freeze the redundant parameters with free",
                 PrecisionWarning,
                 stacklevel=3,
             )

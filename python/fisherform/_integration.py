@@ -68,7 +68,7 @@ class _Flow:
                 index % self.hidden_units,
                 index // self.hidden_units,
             )
-            for index in changed
+            for index in changed.tolist()
         )
 
 

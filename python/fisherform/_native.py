@@ -14,7 +14,7 @@ __version__ = version("fisherform")
 
 
 def _load_extended() -> Any:
-    # Spinning OpenMP workers slow down NumPy's own threads. The runtime reads this only as it loads.
+    # Spinning OpenMP workers slow down NumPy's own threads. OpenMP reads this only as it loads.
     if "OMP_WAIT_POLICY" in os.environ:
         return import_module("fisherform._extended")
     os.environ["OMP_WAIT_POLICY"] = "passive"

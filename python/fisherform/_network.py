@@ -117,7 +117,7 @@ class Network(Immutable):
         flags = as_flags("J", J, 0, 1, 2)
         first = _spread("J", flags[:, None] if flags.ndim == 1 else flags, self.J.shape)
         second = _spread("w", w, (outputs, k))
-        parts = [first.ravel()]
+        parts: list[Any] = [first.ravel()]
         if self.bias is not None:
             parts.append(first.any(axis=1) if bias is None else _spread("bias", bias, (k,)))
         parts.append(second.ravel())

@@ -40,8 +40,8 @@ class GradientDescent(_Optimizer):
 class NaturalGradient(_Optimizer):
     """θ ← θ − learning_rate·(F + damping·I)⁻¹·g, with the exact F.
 
-    `damping="auto"` tries no damping and 0.01 × loss, and takes the step with the lower loss. A number
-    fixes it, and 0 is the paper's eq. 59. `line_search` halves a step until the task's loss falls.
+    `damping="auto"` tries no damping and 0.01 × loss, and takes the step with the lower loss. A
+    number fixes it, and 0 is the paper's eq. 59. `line_search` halves a step until the loss falls.
     """
 
     learning_rate: float = 0.1
@@ -66,8 +66,8 @@ class NaturalGradient(_Optimizer):
 class AdaptiveNaturalGradient(_Optimizer):
     """Natural gradient with the running inverse of Amari, Park and Fukumizu (2000).
 
-    The estimate of F starts from the identity, and each example replaces the share `adaptation_rate`
-    of it: by default 1/(100 + 10·P), for P free parameters.
+    The estimate of F starts from the identity, and each example replaces the share
+    `adaptation_rate` of it: by default 1/(100 + 10·P), for P free parameters.
     """
 
     batch_size: int = 1

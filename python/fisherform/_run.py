@@ -137,7 +137,7 @@ class Run(Immutable):
         return Run(self._setup, self._history.followed_by(more))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the run and its task to a .npz file, which replaces `path` only once it is whole."""
+        """Write the run and its task to a .npz file, which replaces `path` only when whole."""
         _run_file.save(path, self._setup, self._history)
 
     @classmethod
@@ -148,7 +148,8 @@ class Run(Immutable):
         return type(self), (self._setup, self._history)
 
     def __repr__(self) -> str:
-        return f"Run({len(self.times)} records to time {self.times[-1]:g}, loss {self.loss[-1]:.3g}, {self.stop_reason})"
+        extent = f"{len(self.times)} records to time {self.times[-1]:g}"
+        return f"Run({extent}, loss {self.loss[-1]:.3g}, {self.stop_reason})"
 
 
 def checked_setup(net: Network, task: Task, free: ArrayLike | None, **settings: Any) -> Setup:

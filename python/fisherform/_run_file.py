@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -39,11 +38,7 @@ def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:
         return [_encode(item, f"{name}.{index}", arrays) for index, item in enumerate(value)]
     for kind in _CLASSES.values():
         if isinstance(value, kind):
-            parts = (
-                {key: getattr(value, key) for key in _FIELDS[kind]}
-                if kind in _FIELDS
-                else asdict(value)
-            )
+            parts = {key: getattr(value, key) for key in _FIELDS.get(kind) or vars(value)}
             return {"class": kind.__name__} | {
                 key: _encode(part, f"{name}.{key}", arrays) for key, part in parts.items()
             }
@@ -82,14 +77,16 @@ def load(path: str | os.PathLike[str]) -> tuple[Setup, History]:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is a damaged run file: {cause}") from None
     raise ValueError(
-        f"{path} has format version {version}, newer than the {_VERSION} that this release reads; upgrade fisherform"
+        f"{path} has format version {version}, newer than the {_VERSION} that this release reads; "
+        "upgrade fisherform"
     )
 
 
 def _read_version_1(arrays: dict[str, Any]) -> tuple[Setup, History]:
     header = json.loads(str(arrays["header"]))
     parts = {name: _decode(value, arrays) for name, value in header["setup"].items()}
-    setup = Setup(**parts | {"free": as_mask(parts["free"])})
+    parts["free"] = as_mask(parts["free"])
+    setup = Setup(**parts)
     history = History(
         stop_reason=header["stop_reason"], **{name: arrays[name] for name in _RECORDS}
     )

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def diagonalise_in_place(matrix: Array, values: Array, vectors: bool) -> None:
-    """Called by the core. Fills `values`, and if asked puts the eigenvectors in the rows of `matrix`."""
+    """For the core. Fills `values`, and if asked puts the eigenvectors in the rows of `matrix`."""
     from scipy.linalg import eigh, eigvalsh
 
     if vectors:

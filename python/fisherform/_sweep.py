@@ -48,7 +48,7 @@ def sweep(
 ) -> list[Run | FailedRun]:
     """Train from each of `starts`. Repeat a start, as in `[net] * 100`, to sweep over seeds.
 
-    The seed of run i, `run.seed`, depends only on (seed, i), so any executor gives the same results.
+    The seed of run i, `run.seed`, depends only on (seed, i), so every executor gives the same runs.
     A run that fails, or that Ctrl-C leaves undone, is a `FailedRun` in its place in the list.
     """
     require_type("task", task, TeacherStudent, Dataset)

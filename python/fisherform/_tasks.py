@@ -64,7 +64,8 @@ class TeacherStudent(_Task):
         return type(self), (self.teacher, self.inputs, self.noise_variance)
 
     def __repr__(self) -> str:
-        return f"TeacherStudent({self.teacher!r}, {self.inputs!r}, noise_variance={self.noise_variance:g})"
+        noise = f"noise_variance={self.noise_variance:g}"
+        return f"TeacherStudent({self.teacher!r}, {self.inputs!r}, {noise})"
 
 
 class Dataset(_Task):

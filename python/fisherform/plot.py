@@ -112,7 +112,8 @@ def spectrum(fisher: Fisher | ArrayLike, ax: Axes | None = None, **style: Any) -
     )
     values = np.sort(np.linalg.eigvalsh(values) if values.ndim == 2 else values)[::-1]
     ax = _axes(ax)
-    ax.plot(np.arange(1, len(values) + 1), values, **{"marker": "."} | style)
+    style.setdefault("marker", ".")
+    ax.plot(np.arange(1, len(values) + 1), values, **style)
     ax.locator_params(axis="x", integer=True)
     ax.set(xlabel="rank", ylabel="eigenvalue")
     _log_scale(ax)
@@ -146,7 +147,8 @@ def _curves(
 ) -> Axes:
     labelled, ax = _labelled(runs), _axes(ax)
     for label, run in labelled:
-        ax.plot(run.times, values(run), **{"label": label} | style)
+        defaults: dict[str, Any] = {"label": label}
+        ax.plot(run.times, values(run), **defaults | style)
     _log_scale(ax)
     return _finish(ax, [run for _, run in labelled], name)
 
@@ -177,7 +179,7 @@ def _weights(name: str, runs: _Runs, ax: Axes | None, style: dict[str, Any]) -> 
         for colour, (index, column) in enumerate(zip(np.ndindex(shape), columns, strict=True)):
             named = number == 0 and len(columns) <= _MOST_IN_LEGEND
             entry = f"${name}_{{{','.join(map(str, index))}}}$" if named else None
-            defaults = {"color": f"C{colour}", "linestyle": dashes, "label": entry}
+            defaults: dict[str, Any] = {"color": f"C{colour}", "linestyle": dashes, "label": entry}
             ax.plot(run.times, column, **defaults | style)
         if label is not None:
             ax.plot([], [], color="black", linestyle=dashes, label=label)

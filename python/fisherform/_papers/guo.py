@@ -10,7 +10,7 @@ from .. import plot
 from .._figures import figure_file
 from .._fisher import Fisher
 from .._network import Network
-from .._optimizers import GradientDescent, NaturalGradient
+from .._optimizers import GradientDescent, NaturalGradient, Optimizer
 from .._run import Run, flow, train
 from . import guo_cases
 from .guo_cases import AVERAGED_RATE, INPUT_VARIANCE, NOISE_VARIANCE, ONLINE_RATE, Case
@@ -127,11 +127,14 @@ def _claims(case: Case, run: Run) -> list[_Row]:
 def _two_units(case: Case, report: Report) -> list[_Row]:
     report.add(
         "Printed: the teacher, the start, the final states and the numbers of steps. Assumed: "
-        f"input variance {INPUT_VARIANCE}, learning rate {AVERAGED_RATE} and the averaged gradient, "
-        f"or noise variance {NOISE_VARIANCE} with one example per step. "
+        f"input variance {INPUT_VARIANCE}, learning rate {AVERAGED_RATE} and the averaged "
+        f"gradient, or noise variance {NOISE_VARIANCE} with one example per step. "
         "Natural gradient has this library's default damping and line search."
     )
-    optimizers = {"sgd": GradientDescent(AVERAGED_RATE), "ngd": NaturalGradient(AVERAGED_RATE)}
+    optimizers: dict[str, Optimizer] = {
+        "sgd": GradientDescent(AVERAGED_RATE),
+        "ngd": NaturalGradient(AVERAGED_RATE),
+    }
     plain, natural = (
         train(case.start, case.task, optimizer, case.steps[key], case.free, progress=False)
         for key, optimizer in optimizers.items()

@@ -1,8 +1,8 @@
 """Singular Bayesian learning, after Watanabe (2000), measured from the closed-form loss and det I.
 
-Here n is the sample size, K the student's hidden units and d its number of parameters. Every estimate
-takes `seed`, `particles` (in each replicate; by default what suits the model), `replicates` and
-`progress`, and gives the same result on any number of threads.
+Here n is the sample size, K the student's hidden units and d its number of parameters. Every
+estimate takes `seed`, `particles` (in each replicate; by default what suits the model),
+`replicates` and `progress`, and gives the same result on any number of threads.
 """
 
 from ._coefficient import LearningCoefficient, learning_coefficient, local_learning_coefficient

@@ -132,7 +132,7 @@ def _interpret(logs: Array, growth: Array) -> tuple[float, float, int | None]:
     misfits = (order - _MULTIPLICITIES) ** 2 / (2 * (order_error**2 + _ORDER_SLACK**2))
     scores = misfits + np.log(3) * _MULTIPLICITIES
     chances = np.exp(scores.min() - scores) / np.exp(scores.min() - scores).sum()
-    m = int(_MULTIPLICITIES[chances.argmax()])
+    m = int(_MULTIPLICITIES[np.argmax(chances > 0.1)])  # the least that is plausible
     if abs(order - m) > 1 + 4 * order_error:
         message = "the slope of F₀ was still drifting at the precision limit, so λ is unreliable"
         warnings.warn(message, PrecisionWarning, stacklevel=5)
@@ -143,7 +143,7 @@ def _interpret(logs: Array, growth: Array) -> tuple[float, float, int | None]:
         ((m - 1) * _UNKNOWN_OFFSET * lift**2) ** 2,
         (growth[-1].var() / (2 * span)) ** 2,  # the bias of one replicate
     ]
-    told = chances.max() > 0.95 and abs(order - m) < 0.5 + 2 * order_error
+    told = chances[m - 1] > 0.95 and abs(order - m) < 0.5 + 2 * order_error
     return float(slope + (m - 1) * lift), float(np.sqrt(sum(variances))), m if told else None
 
 

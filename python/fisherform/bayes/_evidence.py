@@ -51,7 +51,7 @@ class Posterior:
         terms = (
             share * at(theta)(X) for share, theta in zip(self.weights, self._means, strict=True)
         )
-        return np.add(next(terms), sum(terms))
+        return np.asarray(sum(terms))
 
     @cached_property
     def bic(self) -> float:

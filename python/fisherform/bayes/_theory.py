@@ -47,7 +47,7 @@ class _Sizes:
 
 
 def theorem2_bounds(parameters: int, prior: Prior = DEFAULT_PRIOR) -> tuple[float, float]:
-    """The range of λ for a teacher in the model: (0, d/2] if the prior is positive, else [d/2, ∞)."""
+    """For a teacher in the model, λ is in (0, d/2] if the prior is positive, else in [d/2, ∞)."""
     require_type("prior", prior, Positive, Jeffreys)
     half = as_integer("parameters", parameters, least=1) / 2
     return (half, np.inf) if isinstance(prior, Jeffreys) else (0.0, half)

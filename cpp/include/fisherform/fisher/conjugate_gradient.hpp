@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "linear_part.hpp"
+#include "quadratic_part.hpp"
 
 namespace fisherform::detail {
 
@@ -37,6 +38,8 @@ class ConjugateGradient {
       if (layout.all_of_J_free() && (shift.size() == 0 || layout.shape().bias))
         coarse_projection_ = Projection::radial;
     }
+    if (QuadraticPart::applies(fisher, units, inputs))
+      quadratic_part_.emplace(fisher, units.dense, inputs.dense, damping);
     const auto second = diagonal.tail(layout.shape().outputs * layout.units()).array();
     second_scale_ = (coarse_ ? 0.0 : 1.0) / (second + damping + 1e-300);
     kronecker_.emplace(std::move(units), std::move(inputs), damping);
@@ -97,6 +100,7 @@ class ConjugateGradient {
     kronecker_->apply(fisher.layout().first(r_), fisher.layout().first(z_));
     for (const LinearPart& part : linear_parts_)
       part.correct(fisher.layout().first(r_), fisher.layout().first(z_));
+    if (quadratic_part_) quadratic_part_->correct(fisher.layout().first(r_), fisher.layout().first(z_));
     z_.tail(second_scale_.size()) = r_.tail(second_scale_.size()).cwiseProduct(second_scale_);
     if (fisher.size() < z_.size()) z_.array() *= free_.array();
     if (!coarse_) return;
@@ -136,6 +140,7 @@ class ConjugateGradient {
   std::optional<KroneckerInverse> kronecker_;
   std::optional<CoarseSpace> coarse_;
   std::vector<LinearPart> linear_parts_;
+  std::optional<QuadraticPart> quadratic_part_;
   Projection coarse_projection_ = Projection::none;
   Vector<double> second_scale_;  // Jacobi on the second layer, where there is no coarse space
   Vector<double> trial_, best_, r_, z_, direction_, image_, remainder_;

@@ -41,7 +41,9 @@ struct FisherAccess;
 class Fisher {
  public:
   Fisher(const Network& network, Inputs inputs, Mask free = {})
-      : operator_(detail::weights_of(network), std::move(inputs), std::move(free)) {}
+      : operator_(detail::weights_of(network), std::move(inputs), std::move(free)) {
+    operator_.reserve_for_updates();
+  }
 
   /// Lets spectra, log-determinants and solves move beyond double. The table must outlive this object.
   void use(const ExtendedPrecision& extended) {
@@ -67,6 +69,7 @@ class Fisher {
       detail::reject("out must be ", size(), " x ", size(), " with contiguous rows or columns, but is ",
                      out.rows(), " x ", out.cols());
     }
+    detail::require_storage("out", out);
     operator_.fill({out.derived().data(), size(), size(), Eigen::OuterStride<>(out.derived().outerStride())});
   }
   template <class Derived>
@@ -100,6 +103,7 @@ class Fisher {
   void apply(const VectorView& v, Eigen::Ref<Vector<double>> out) {
     require_vectors("v", v);
     detail::require_length("out", out.size(), size(), "free parameter");
+    detail::require_storage("out", out);
     operator_.layout().scatter(v, padded_);
     operator_.apply(padded_, image_);
     operator_.layout().gather(image_, out);

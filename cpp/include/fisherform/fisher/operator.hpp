@@ -24,6 +24,9 @@ class FisherOperator {
     for (const Component& component : components_of(inputs_)) components_.emplace_back(weights_, component);
   }
 
+  /// So that even the first update allocates nothing.
+  void reserve_for_updates() { spare_.resize(weights_.padded.size()); }
+
   /// Takes a checked theta. If its units overflow, the old weights stay.
   void update(const VectorView& theta) {
     spare_ = weights_.padded;

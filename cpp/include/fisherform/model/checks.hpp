@@ -10,9 +10,18 @@ namespace fisherform::detail {
 /// Entries of F are products of up to four weights, means or standard deviations.
 inline constexpr double largest_weight = 1e70;
 
+/// An Eigen::Map can wrap a null pointer.
+template <class Derived>
+void require_storage(const char* name, const Eigen::DenseBase<Derived>& values) {
+  if constexpr ((Derived::Flags & Eigen::DirectAccessBit) != 0) {
+    if (values.size() > 0 && values.derived().data() == nullptr) reject(name, " is a null pointer");
+  }
+}
+
 template <class Derived>
 void require_finite(const char* name, const Eigen::DenseBase<Derived>& values,
                     double limit = std::numeric_limits<double>::max()) {
+  require_storage(name, values);
   if ((values.derived().array().abs() <= limit).all()) return;
   for (Index i = 0; i < values.rows(); ++i) {
     for (Index j = 0; j < values.cols(); ++j) {

@@ -9,6 +9,11 @@
 #include <string>
 #include <utility>
 
+#if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error \
+    "fisherform needs IEEE arithmetic for its checks and its accuracy: compile this file without -ffast-math"
+#endif
+
 namespace fisherform {
 
 using Index = Eigen::Index;

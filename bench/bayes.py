@@ -1,0 +1,113 @@
+"""Measured learning coefficients against the known ones, and beside SGLD."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from scipy.special import erf
+
+import fisherform as ff
+from fisherform import bayes
+
+from .measure import duration, table, timed
+
+Rows = Iterator[list[object]]
+POSITIVE, JEFFREYS = bayes.Positive(), bayes.Jeffreys()
+ZERO, ONE = ff.Network([[0]], [0]), ff.Network([[0.6]], [0.8])
+BIASED = ff.Network([[0.6], [-0.9]], [0.8, 1.1], [0.3, 0.6], [0.2])
+# A name, the teacher, the prior and the widths.
+CASES = [
+    ("Zero teacher", ZERO, POSITIVE, range(1, 10)),
+    ("One-unit teacher", ONE, POSITIVE, (2, 3, 4)),
+    ("Zero teacher, two inputs", ff.Network([[0, 0]], [0]), POSITIVE, (1, 2)),
+    ("Zero teacher, two outputs", ff.Network([[0]], [[0], [0]]), POSITIVE, (1, 2, 3)),
+    ("Zero teacher, Jeffreys", ZERO, JEFFREYS, (1, 2, 3)),
+    ("Regular teacher with biases", BIASED, POSITIVE, (2,)),
+    ("Zero teacher, tanh", ff.Network([[0]], [0], activation="tanh"), POSITIVE, (4,)),
+]
+REFERENCE = {1: 10.915693096, 2: 16.270974756}  # F₀(1e12) for the zero teacher, by quadrature
+
+
+def task(teacher: ff.Network) -> ff.TeacherStudent:
+    return ff.TeacherStudent(teacher, ff.Gaussian(1), noise_variance=1)
+
+
+def exact(teacher: ff.Network, K: int, prior: object) -> bayes.KnownCoefficient:
+    sizes = teacher.input_size, K, teacher.output_size, teacher.hidden_units * int(teacher.w.any())
+    biased = teacher.bias is not None
+    return bayes.known_coefficient(*sizes, prior, bias=biased, output_bias=biased)
+
+
+def coefficients() -> Rows:
+    for name, teacher, prior, widths in CASES:
+        for K in widths:
+            seconds, found = timed(
+                partial(bayes.learning_coefficient, task(teacher), K, prior, progress=False)
+            )
+            known = exact(teacher, K, prior)
+            errors = f"{found.value - known.value:+.4f}", f"{found.stderr:.4f}"
+            orders = f"{found.multiplicity or '?'} ({known.multiplicity or '?'})"
+            yield [name, K, known.value, *errors, orders, duration(seconds)]
+
+
+def free_energies() -> Rows:
+    for K, truth in REFERENCE.items():
+        seconds, found = timed(partial(bayes.free_energy, task(ZERO), K, 1e12))
+        yield [K, f"{truth:.3f}", f"{found.value:.3f} ± {found.stderr:.3f}", duration(seconds)]
+
+
+def coverage() -> Rows:
+    zero = task(ZERO)
+    for name, truth, estimate in [
+        ("F₀(1e12), K = 2", REFERENCE[2], partial(bayes.free_energy, zero, 2, 1e12)),
+        ("λ, K = 1", 1 / 2, partial(bayes.learning_coefficient, zero, 1)),
+        ("λ, K = 2", 2 / 3, partial(bayes.learning_coefficient, zero, 2)),
+        (
+            "λ, K = 1, Jeffreys",
+            1,
+            partial(bayes.learning_coefficient, zero, 1, JEFFREYS, particles=300),
+        ),
+    ]:
+        found = [estimate(seed=seed, progress=False) for seed in range(20)]
+        yield [name, sum(abs(each.value - truth) <= 2 * each.stderr for each in found)]
+
+
+def sgld(K: int, n: int = 10_000, step: float = 2e-4, steps: int = 10_000) -> tuple[float, float]:
+    """The usual estimator nβ·(E[L] − L(θ*)) at β = 1/log n: 16 chains from θ* = 0, batches of 256."""
+    rng = np.random.default_rng(K)
+    X, y = rng.normal(size=(2, n))
+    (a, b), gain, excess = np.zeros((2, 16, K)), n / np.log(n), []
+    for _ in range(steps):
+        rows = rng.integers(n, size=256)
+        h = b[..., None] * X[rows] / 2**0.5
+        value = erf(h)
+        residual = np.einsum("ck,ckt->ct", a, value) - y[rows]
+        excess.append((residual**2 - y[rows] ** 2).mean(axis=1) / 2)
+        slope = (2 / np.pi) ** 0.5 * np.exp(-h * h) * X[rows] * a[..., None]
+        for layer, derivative in [(b, slope), (a, value)]:
+            drift = gain * np.einsum("ct,ckt->ck", residual, derivative) / len(rows) + layer
+            layer += step**0.5 * rng.normal(size=layer.shape) - step / 2 * drift
+    chains = gain * np.mean(excess[steps // 4 :], axis=0)
+    return chains.mean(), chains.std(ddof=1) / 4
+
+
+def beside_sgld() -> Rows:
+    for K in (1, 2, 4):
+        truth = exact(ZERO, K, POSITIVE).value
+        ours, found = timed(partial(bayes.learning_coefficient, task(ZERO), K, progress=False))
+        theirs, (value, stderr) = timed(partial(sgld, K))
+        errors = f"{found.value - truth:+.4f}", f"{value - truth:+.2f} ± {stderr:.2f}"
+        yield [K, truth, errors[0], duration(ours), errors[1], duration(theirs)]
+
+
+def main() -> None:
+    table(
+        "Learning coefficients",
+        "Case | K | λ | Error | Standard error | m (known) | Time",
+        coefficients(),
+    )
+    table("F₀(1e12), zero teacher", "K | Quadrature | Measured | Time", free_energies())
+    table("Coverage by ±2 standard errors, zero teacher", "Estimate | Seeds, of 20", coverage())
+    table(
+        "Beside SGLD, zero teacher", "K | λ | Our error | Time | SGLD's error | Time", beside_sgld()
+    )

@@ -1,0 +1,96 @@
+/* The C interface: the exact Fisher matrix of f(x) = w·φ(J·x + bias) + output_bias under Gaussian input.
+ *
+ * Matrices are row-major. Each array is followed by its length in elements, which is checked, and is
+ * copied or filled before the call returns. theta is J row by row, bias, w row by row, output_bias.
+ * There is no global state. Inputs may be shared between threads; a Fisher handle serves one at a time.
+ */
+#ifndef FISHERFORM_H
+#define FISHERFORM_H
+
+#include <stddef.h>
+
+#if defined(__GNUC__)
+#define FISHERFORM_API __attribute__((visibility("default")))
+#elif defined(fisherform_c_EXPORTS)
+#define FISHERFORM_API __declspec(dllexport)
+#else
+#define FISHERFORM_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum fisherform_status {
+  FISHERFORM_OK = 0,
+  FISHERFORM_INVALID_ARGUMENT = 1,
+  FISHERFORM_SINGULAR = 2,
+  FISHERFORM_NOT_CONVERGED = 3, /* the best iterate was written */
+  FISHERFORM_UNRESOLVED = 4,    /* a result was written, but rounding may have reached its leading digits */
+  FISHERFORM_OUT_OF_MEMORY = 5,
+  FISHERFORM_INTERNAL_ERROR = 6
+} fisherform_status;
+
+/* The last argument of each call, or NULL. It receives the cause of a failure, or an empty string. */
+typedef struct fisherform_error {
+  char message[512];
+} fisherform_error;
+
+/* Flags for fisherform_create, joined by |. With none, units are erf(z/√2) and there are no biases. */
+enum { FISHERFORM_BIAS = 1, FISHERFORM_OUTPUT_BIAS = 2, FISHERFORM_TANH = 4 };
+
+typedef struct fisherform_inputs fisherform_inputs;
+typedef struct fisherform_fisher fisherform_fisher;
+
+FISHERFORM_API const char* fisherform_version(void);
+
+/* x ~ N(mean, cov) in n dimensions. cov holds n × n entries, or its diagonal. A zero mean is NULL, 0. */
+FISHERFORM_API fisherform_status fisherform_gaussian(size_t n, const double* cov, size_t cov_length,
+                                                     const double* mean, size_t mean_length,
+                                                     fisherform_inputs** out, fisherform_error* error);
+
+/* A mixture of `count` results of fisherform_gaussian. */
+FISHERFORM_API fisherform_status fisherform_mixture(const double* weights,
+                                                    fisherform_inputs* const* components, size_t count,
+                                                    fisherform_inputs** out, fisherform_error* error);
+
+/* Handles that were made from the inputs stay valid. NULL is allowed. */
+FISHERFORM_API void fisherform_inputs_destroy(fisherform_inputs* inputs);
+
+/* `is_free` is NULL, or has theta's length and is non-zero for the parameters that F covers. */
+FISHERFORM_API fisherform_status fisherform_create(const fisherform_inputs* inputs, size_t hidden_units,
+                                                   size_t outputs, unsigned flags, const double* theta,
+                                                   size_t theta_length, const unsigned char* is_free,
+                                                   fisherform_fisher** out, fisherform_error* error);
+
+/* NULL is allowed. */
+FISHERFORM_API void fisherform_destroy(fisherform_fisher* fisher);
+
+/* P, the number of free parameters; 0 for NULL. */
+FISHERFORM_API size_t fisherform_size(const fisherform_fisher* fisher);
+
+/* Takes new weights, and reuses all storage. After a failure the old weights stay. */
+FISHERFORM_API fisherform_status fisherform_update(fisherform_fisher* fisher, const double* theta,
+                                                   size_t theta_length, fisherform_error* error);
+
+/* Fills the P × P matrix. */
+FISHERFORM_API fisherform_status fisherform_dense(fisherform_fisher* fisher, double* out, size_t out_length,
+                                                  fisherform_error* error);
+
+/* out = F·v, without forming F. Both have `length` = P entries, and they may be the same array. */
+FISHERFORM_API fisherform_status fisherform_product(fisherform_fisher* fisher, const double* v, double* out,
+                                                    size_t length, fisherform_error* error);
+
+/* Solves (F + damping·I)·x = g to the tolerance rtol, such as 1e-10. g and x may be the same array. */
+FISHERFORM_API fisherform_status fisherform_solve(fisherform_fisher* fisher, const double* g, double* x,
+                                                  size_t length, double damping, double rtol,
+                                                  fisherform_error* error);
+
+/* log|F + damping·I|, which is −infinity if F is singular by structure and there is no damping. */
+FISHERFORM_API fisherform_status fisherform_logdet(fisherform_fisher* fisher, double damping, double* out,
+                                                   fisherform_error* error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,12 @@
+// The public C++ interface, which needs only Eigen. For extended precision add <fisherform/extended.hpp>.
+// Everything in fisherform::detail, and every other header path, is private.
+//
+//   Network, Gaussian, Inputs   the model, checked once
+//   Lemma                       Lemma 1 for one pair of units
+//   Fisher                      the dense matrix, products, solves and spectra
+//   TeacherStudent, Dataset     the loss, its gradient and its Hessian
+#pragma once
+
+#include "fisher/fisher.hpp"
+#include "learning/task.hpp"
+#include "moments/lemma.hpp"
