@@ -73,7 +73,7 @@ def coverage() -> Rows:
 
 
 def sgld(K: int, n: int = 10_000, step: float = 2e-4, steps: int = 10_000) -> tuple[float, float]:
-    """The usual estimator nβ·(E[L] − L(θ*)) at β = 1/log n: 16 chains from θ* = 0, batches of 256."""
+    """The usual nβ·(E[L] − L(θ*)) at β = 1/log n: 16 chains from θ* = 0, batches of 256."""
     rng = np.random.default_rng(K)
     X, y = rng.normal(size=(2, n))
     (a, b), gain, excess = np.zeros((2, 16, K)), n / np.log(n), []

@@ -70,7 +70,7 @@ FISHERFORM_INLINE V gram_determinant(const V& c_ii, const V& c_jj, const V& c) {
 template <class V>
 FISHERFORM_INLINE V pair_determinant(const V& scale_i, const V& scale_j, const V& c_ii, const V& c_jj,
                                      const V& gram) {
-  return scale_i * (scale_j + c_jj) + (scale_j * c_ii + gram);
+  return (scale_i * scale_j + gram) + (scale_i * c_jj + scale_j * c_ii);
 }
 
 /// One unit of a pair, at one node of its scale rule.
@@ -133,7 +133,8 @@ enum class RowKind {
   symmetric,  ///< one set of units, each pair evaluated lower unit first, so M_ab(i, j) == M_ba(j, i)
 };
 
-template <class T, bool Centred, RowKind Kind>
+/// With `Erf`, both rules are the one node λ = 1, and the loop is short enough for its turns to overlap.
+template <class T, bool Centred, RowKind Kind, bool Erf = false>
 void fill_moment_row(const Units<T>& rows, Index i, const Units<T>& cols, Index first, Index count,
                      MomentRow<T> out) {
   using V = Pack<T>;
@@ -148,7 +149,7 @@ void fill_moment_row(const Units<T>& rows, Index i, const Units<T>& cols, Index 
           return left ? (swap ? of_j() : of_i()) : (swap ? of_i() : of_j());
         return left ? of_i() : of_j();
       };
-      return PairSide<V>{splat(T((left ? rows : cols).rule().scale_squared(node))),
+      return PairSide<V>{splat(T(Erf ? 1 : (left ? rows : cols).rule().scale_squared(node))),
                          value(unit_variance, 0),
                          value(unit_mean, 0),
                          value(inverse_a, node),
@@ -159,10 +160,10 @@ void fill_moment_row(const Units<T>& rows, Index i, const Units<T>& cols, Index 
     const V c = load<T>(out[Cij] + offset);
     const V gram = gram_determinant(side(true, 0).variance, side(false, 0).variance, c);
     Moments<V> sum = out.template pack<0>(0);
-    for (Index s = 0; s < rows.rule().size; ++s) {
+    for (Index s = 0; s < (Erf ? 1 : rows.rule().size); ++s) {
       const PairSide<V> left = side(true, s);
-      for (Index t = 0; t < cols.rule().size; ++t) {
-        const T weight = T(rows.rule().nodes[s].weight) * cols.rule().nodes[t].weight;
+      for (Index t = 0; t < (Erf ? 1 : cols.rule().size); ++t) {
+        const T weight = Erf ? T(1) : T(T(rows.rule().nodes[s].weight) * cols.rule().nodes[t].weight);
         add_erf_moments<T, Centred, Kind == RowKind::hessian>(left, side(false, t), c, gram, weight, sum);
       }
       if constexpr (!std::is_same_v<T, double>) check_interrupt();
@@ -186,7 +187,9 @@ void moment_row(const Units<T>& rows, Index i, const Units<T>& cols, Index first
   const bool has_diagonal = &rows == &cols && own >= 0 && own < count;
   if (has_diagonal) out[Cij][own] = rows.scalars(unit_variance)[i];
   const bool centred = rows.centred() && cols.centred();
-  if (centred) {
+  if (centred && Kind != RowKind::hessian && rows.rule().size * cols.rule().size == 1) {
+    fill_moment_row<T, true, RowKind::plain, true>(rows, i, cols, first, count, out);  // symmetric as it is
+  } else if (centred) {
     fill_moment_row<T, true, Kind>(rows, i, cols, first, count, out);
   } else {
     fill_moment_row<T, false, Kind>(rows, i, cols, first, count, out);

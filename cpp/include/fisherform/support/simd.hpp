@@ -30,10 +30,13 @@ inline constexpr Index double_lanes = 4;
 inline constexpr Index double_lanes = 2;
 #endif
 using DoublePack = double __attribute__((vector_size(8 * double_lanes)));
+/// Unlike memcpy, a store through this type is known to leave pointers and sizes alone.
+typedef double UnalignedPack __attribute__((vector_size(8 * double_lanes), aligned(8)));
 using BitsPack = std::uint64_t __attribute__((vector_size(8 * double_lanes)));
 #else
 inline constexpr Index double_lanes = 1;
 using DoublePack = double;
+using UnalignedPack = double;
 #endif
 
 template <class T>
@@ -61,9 +64,7 @@ FISHERFORM_INLINE Pack<T> load(const T* source) {
   if constexpr (lanes<T> == 1) {
     return *source;
   } else {
-    Pack<T> pack;
-    std::memcpy(&pack, source, sizeof pack);
-    return pack;
+    return *reinterpret_cast<const UnalignedPack*>(source);
   }
 }
 
@@ -72,7 +73,7 @@ FISHERFORM_INLINE void store(T* target, const Pack<T>& pack) {
   if constexpr (lanes<T> == 1) {
     *target = pack;
   } else {
-    std::memcpy(target, &pack, sizeof pack);
+    *reinterpret_cast<UnalignedPack*>(target) = pack;
   }
 }
 

@@ -56,12 +56,14 @@ T hyperbolic_tangent(const T& z) {
 
 #if defined(__GNUC__)
 
+/// Horner's rule in x² on the even and the odd terms: two chains that are half as long.
 template <std::size_t Count>
 FISHERFORM_INLINE DoublePack polynomial(DoublePack x, const double (&coefficients)[Count]) {
-  DoublePack sum = splat(coefficients[0]);
-#pragma GCC unroll 16
-  for (std::size_t i = 1; i < Count; ++i) sum = multiply_add(sum, x, splat(coefficients[i]));
-  return sum;
+  const DoublePack x2 = x * x;
+  DoublePack chains[] = {splat(coefficients[0]), splat(coefficients[1])};
+#pragma GCC unroll 32
+  for (std::size_t i = 2; i < Count; ++i) chains[i % 2] = multiply_add(chains[i % 2], x2, splat(coefficients[i]));
+  return multiply_add(chains[Count % 2], x, chains[(Count + 1) % 2]);
 }
 
 FISHERFORM_INLINE DoublePack root(DoublePack x) {
