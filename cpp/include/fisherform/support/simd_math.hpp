@@ -62,7 +62,8 @@ FISHERFORM_INLINE DoublePack polynomial(DoublePack x, const double (&coefficient
   const DoublePack x2 = x * x;
   DoublePack chains[] = {splat(coefficients[0]), splat(coefficients[1])};
 #pragma GCC unroll 32
-  for (std::size_t i = 2; i < Count; ++i) chains[i % 2] = multiply_add(chains[i % 2], x2, splat(coefficients[i]));
+  for (std::size_t i = 2; i < Count; ++i)
+    chains[i % 2] = multiply_add(chains[i % 2], x2, splat(coefficients[i]));
   return multiply_add(chains[Count % 2], x, chains[(Count + 1) % 2]);
 }
 
