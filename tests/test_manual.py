@@ -1,0 +1,53 @@
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib
+import pytest
+
+import fisherform as ff
+from fisherform._cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def code_in(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    matplotlib.use("agg")
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if code_in(p, "python")], ids=lambda p: p.name)
+def test_the_examples_run(page):
+    names = {}
+    exec("\n".join(code_in(page, "python")), names)
+    assert names["F"].shape == (6, 6)
+
+
+def test_the_network_file_is_valid():
+    Path("net.json").write_text(code_in(ROOT / "docs/files.md", "json")[0])
+    assert main(["fim", "net.json"]) == 0
+
+
+def test_the_api_page_has_every_public_name():
+    words = set(re.findall(r"\w+", (ROOT / "docs/api.md").read_text("utf-8")))
+    for module in (ff, ff.bayes, ff.lemma, ff.plot):
+        assert set(module.__all__) - words == set()
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), (page, target)
+
+
+def test_the_diabetes_example():
+    results = runpy.run_path(str(ROOT / "examples/diabetes.py"))["main"]("picture.png")
+    assert 0.08 < results["Gaussian"][0] < 0.2
+    assert results["mixture"][0] < results["Gaussian"][0]
+    assert Path("picture.png").exists()
