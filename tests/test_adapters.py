@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from examples import network
-from oracles import assert_close
 from sklearn.mixture import GaussianMixture
 from sklearn.neural_network import MLPRegressor
 
 import fisherform as ff
+
+from examples import network
+from oracles import assert_close
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

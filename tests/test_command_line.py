@@ -35,7 +35,7 @@ def test_a_json_file_gives_its_matrix_and_picture(tmp_path, encoding):
 def test_an_npz_file_may_hold_a_general_model():
     layers = {"bias": [0.1, 0.2], "output_bias": [1.0], "activation": "tanh"}
     mixture = {"mixture_weights": [0.4, 0.6], "cov": [1, 2], "mean": [[0, 1], [1, 0]]}
-    np.savez("net.npz", **NETWORK | layers | mixture)
+    np.savez("net.npz", **NETWORK | layers | mixture | {"activation": "Tanh "})
     assert main(["fim", "net.npz", "-o", "F.npy"]) == 0
     inputs = ff.GaussianMixture([0.4, 0.6], [ff.Gaussian(1, [0, 1]), ff.Gaussian(2, [1, 0])])
     net = ff.Network(NETWORK["J"], NETWORK["w"], **layers)

@@ -3,12 +3,13 @@
 import mpmath
 import numpy as np
 import pytest
-from examples import fishers, generators, papers_models, weights
 from hypothesis import given
-from oracles import assert_close, explicit_fim, fisher_by_definition, precise_fim
 from scipy.linalg import block_diag
 
 import fisherform as ff
+
+from examples import fishers, generators, papers_models, weights
+from oracles import assert_close, explicit_fim, fisher_by_definition, precise_fim
 
 
 @given(papers_models())

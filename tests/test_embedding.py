@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from oracles import assert_close
 
 import fisherform as ff
+
+from oracles import assert_close
 
 FOLDER = os.environ.get("FISHERFORM_EXAMPLES")
 INPUTS = ff.Gaussian([[0.8, 0.3], [0.3, 0.6]])

@@ -2,13 +2,14 @@ import pickle
 
 import numpy as np
 import pytest
-from bayes_oracles import ACTIVATIONS, assert_covers, jeffreys_grid, one_unit_grid
 from scipy.special import logsumexp
 
 import fisherform as ff
 from fisherform import bayes
 from fisherform._cli import main
 from fisherform._papers import watanabe
+
+from bayes_oracles import ACTIVATIONS, assert_covers, jeffreys_grid, one_unit_grid
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
-import examples
 import numpy as np
 import pytest
-from oracles import assert_close
-from processes import ctrl_c_after
 
 import fisherform as ff
+
+import examples
+from oracles import assert_close
+from processes import ctrl_c_after
 
 
 def problem(rng, k, n):

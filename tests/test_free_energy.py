@@ -1,13 +1,14 @@
-import examples
 import numpy as np
 import pytest
-from bayes_oracles import assert_covers, prior_distances, weighted_mean
-from processes import ctrl_c_after
 from scipy.integrate import quad
 from scipy.special import gamma
 
 import fisherform as ff
 from fisherform import bayes
+
+import examples
+from bayes_oracles import assert_covers, prior_distances, weighted_mean
+from processes import ctrl_c_after
 
 ZERO = ff.TeacherStudent(ff.Network([[0]], [0]), ff.Gaussian(1), noise_variance=1)
 

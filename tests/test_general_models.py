@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from examples import fishers, inputs, network
 from hypothesis import given
-from oracles import assert_close, fisher_by_definition, outputs_and_jacobian
 
 import fisherform as ff
+
+from examples import fishers, inputs, network
+from oracles import assert_close, fisher_by_definition, outputs_and_jacobian
 
 TOLERANCE = {"erf": 1e-12, "tanh": 1e-9}
 both_activations = pytest.mark.parametrize("activation", ["erf", "tanh"])

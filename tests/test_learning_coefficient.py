@@ -2,10 +2,11 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from bayes_oracles import assert_covers
 
 import fisherform as ff
 from fisherform import bayes
+
+from bayes_oracles import assert_covers
 
 
 def task(J, w, cov=1.0, **layers):

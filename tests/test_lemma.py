@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
-from examples import covariance, generators, weights
 from hypothesis import given
 from hypothesis import strategies as st
-from oracles import assert_close, explicit_lemma
 
 import fisherform as ff
 from fisherform import lemma
+
+from examples import covariance, generators, weights
+from oracles import assert_close, explicit_lemma
 
 
 @given(generators, st.integers(1, 12))

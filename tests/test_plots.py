@@ -1,9 +1,10 @@
-import examples
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
 import fisherform as ff
+
+import examples
 
 
 @pytest.fixture

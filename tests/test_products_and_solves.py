@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
-from examples import covariance, fishers, generators, inputs, network
 from hypothesis import given
 from hypothesis import strategies as st
-from oracles import assert_close
-from processes import ctrl_c_after
 from scipy.sparse.linalg import cg, eigsh
 
 import fisherform as ff
+
+from examples import covariance, fishers, generators, inputs, network
+from oracles import assert_close
+from processes import ctrl_c_after
 
 
 @given(fishers(most_units=10), generators)

@@ -1,11 +1,12 @@
 import pickle
 from pathlib import Path
 
-import examples
 import numpy as np
 import pytest
 
 import fisherform as ff
+
+import examples
 
 DATA = Path(__file__).parent / "data"
 

@@ -5,12 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from examples import inputs, network, weights
-from oracles import assert_close, explicit_fim, fisher_by_definition
-from processes import output_of, run_python
 from threadpoolctl import threadpool_limits
 
 import fisherform as ff
+
+from examples import inputs, network, weights
+from oracles import assert_close, explicit_fim, fisher_by_definition
+from processes import output_of, run_python
 
 needs_openmp = pytest.mark.skipif(not ff.get_config()["openmp"], reason="built without OpenMP")
 

@@ -6,10 +6,11 @@ from pathlib import Path
 import mpmath
 import numpy as np
 import pytest
-from examples import inputs, network, weights
-from oracles import assert_close, precise_fim
 
 import fisherform as ff
+
+from examples import inputs, network, weights
+from oracles import assert_close, precise_fim
 
 REFERENCE = json.loads((Path(__file__).parent / "data/near_singular.json").read_text())
 GAUSSIAN = ff.Gaussian(REFERENCE["cov"])

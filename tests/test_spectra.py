@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-from examples import fishers, inputs, network
 from hypothesis import given
-from oracles import assert_close
 
 import fisherform as ff
+
+from examples import fishers, inputs, network
+from oracles import assert_close
 
 
 @given(fishers(most_units=3, activations=["erf"]))

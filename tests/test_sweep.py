@@ -3,12 +3,13 @@ import pickle
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 
-import examples
 import numpy as np
 import pytest
-from processes import ctrl_c_after
 
 import fisherform as ff
+
+import examples
+from processes import ctrl_c_after
 
 ONLINE = ff.GradientDescent(0.01, batch_size=1)
 

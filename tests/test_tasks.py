@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracles import assert_close, central_difference, loss_by_definition, outputs_and_jacobian
+
+import fisherform as ff
 
 import examples
-import fisherform as ff
+from oracles import assert_close, central_difference, loss_by_definition, outputs_and_jacobian
 
 
 @st.composite

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-from oracles import assert_close, outputs_and_jacobian
-from processes import ctrl_c_after
+
+import fisherform as ff
 
 import examples
-import fisherform as ff
+from oracles import assert_close, outputs_and_jacobian
+from processes import ctrl_c_after
 
 OPTIMIZERS = [
     ff.GradientDescent(0.1),

@@ -5,10 +5,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from examples import inputs, network, weights
-from oracles import assert_close
 
 import fisherform as ff
+
+from examples import inputs, network, weights
+from oracles import assert_close
 
 J, W, COV = (
     np.array([[1.0, -2], [0, 3], [2, 1]]),

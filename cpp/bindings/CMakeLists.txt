@@ -15,7 +15,9 @@ endfunction()
 
 fisherform_module(_extended extended.cpp)
 target_include_directories(_extended SYSTEM PRIVATE ${FISHERFORM_BOOST_INCLUDE})
-target_compile_options(_extended PRIVATE $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU,Clang,AppleClang>>:-O2>)
+# This keeps the build short, in modules where -O3 gains little or that few CPUs use.
+set(less_optimised $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU,Clang,AppleClang>>:-O2>)
+target_compile_options(_extended PRIVATE ${less_optimised})
 
 set(avx2_flag -march=x86-64-v3)
 set(avx512_flag -march=x86-64-v4)
@@ -30,3 +32,6 @@ foreach(variant IN LISTS FISHERFORM_VARIANTS)
   target_compile_options(_core_${variant} PRIVATE ${${variant}_flag})
   target_compile_definitions(_core_${variant} PRIVATE FISHERFORM_MODULE=_core_${variant})
 endforeach()
+if(TARGET _core_baseline AND TARGET _core_avx2)
+  target_compile_options(_core_baseline PRIVATE ${less_optimised})
+endif()

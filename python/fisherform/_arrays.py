@@ -30,7 +30,8 @@ def as_array(name: str, value: Any, *dimensions: int) -> Array:
     if array.dtype.kind == "c":
         raise TypeError(f"{name} must be real, but holds complex numbers")
     if array.dtype.kind not in "biuf":
-        found = "is None" if value is None else f"has dtype {array.dtype}"
+        found = "holds text" if array.dtype.kind == "U" else f"has dtype {array.dtype}"
+        found = "is None" if value is None else found
         raise TypeError(f"{name} must hold real numbers, but {found}")
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries")

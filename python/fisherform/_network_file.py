@@ -49,7 +49,7 @@ def _interpret(fields: Any) -> tuple[Network, Gaussian | GaussianMixture]:
     cov, mean, shares = fields["cov"], fields.get("mean"), fields.get("mixture_weights")
     activation = "erf" if fields.get("activation") is None else str(fields["activation"])
     biases = fields.get("bias"), fields.get("output_bias")
-    net = Network(fields["J"], fields["w"], *biases, activation)
+    net = Network(fields["J"], fields["w"], *biases, activation.strip().lower())
     return net, Gaussian(cov, mean) if shares is None else _mixture(shares, cov, mean)
 
 
