@@ -42,6 +42,20 @@ def test_one_unit_agrees_with_direct_quadrature(rng, prior, activation):
     assert again.value == found.stochastic_complexity.value
 
 
+def test_two_units_agree_with_direct_quadrature(rng):
+    X = rng.normal(size=100)
+    y = 0.8 * ACTIVATIONS["erf"](0.6 * X) + 0.1 * rng.normal(size=100)
+    units = ACTIVATIONS["erf"](np.outer((np.arange(600) + 0.5) / 600, X)) / 0.1
+    gram, overlaps = units @ units.T, units @ y / 0.1
+    # For each pair of input weights, the two output weights are a Gaussian integral.
+    own, p, q = 1 + gram.diagonal(), overlaps[:, None], overlaps
+    determinant = np.outer(own, own) - gram**2
+    explained = (p * p * own - 2 * p * q * gram + q * q * own[:, None]) / determinant
+    evidence = logsumexp((explained - np.log(determinant)) / 2) - 2 * np.log(600)
+    truth = y @ y / 0.02 + 50 * np.log(2 * np.pi * 0.01) - evidence
+    assert_covers(bayes.stochastic_complexity(ff.Dataset(X, y, 0.01), 2), truth, 0.03)
+
+
 def test_selection_finds_the_width_and_the_prior(rng):
     teacher = ff.Network([[2, -1], [0.5, 2]], [[1, -1], [0.5, 1]], [1, -0.5], [0.3, 0], "tanh")
     X = rng.normal(size=(100, 2))
