@@ -44,8 +44,8 @@ class Chain {
   double sweep_nanoseconds() const {
     const double move = 200 + 8 * square(static_cast<double>(model_.basis_size())) + design_->nanoseconds() +
                         (volume_ ? volume_->nanoseconds() : 0);
-    const auto others = static_cast<double>(rescalings + differential_steps() + output_steps());
-    return move * (2.5 * static_cast<double>(model_.shape().units) + others);
+    const Index moves = 5 * model_.shape().units / 2 + rescalings + differential_steps() + output_steps();
+    return move * static_cast<double>(moves);
   }
 
   /// Uniform in the boxes, where det I is resolved.

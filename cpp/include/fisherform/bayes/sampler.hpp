@@ -220,7 +220,9 @@ class Sampler {
     const double folds = std::log(2 + std::min(last * signal_, chains_[0].design().reach()));
     const double stages = 8 + folds * std::sqrt(0.15 + 0.45 * pinned_weights());
     const double affordable = 1e9 * seconds / (stages * chains_[0].sweep_nanoseconds());
-    return static_cast<Index>(std::clamp(affordable, 48.0, std::min(1024.0, 320 * (1 + pinned_weights()))));
+    // A slope over the whole path needs fewer particles than one value does.
+    const double enough = std::isfinite(last) ? 1024 : std::min(1024.0, 320 * (1 + pinned_weights()));
+    return static_cast<Index>(std::clamp(affordable, 48.0, enough));
   }
 
   enum class Purpose : std::uint8_t { resampling, moving, completing };
