@@ -162,8 +162,12 @@ int main() try {
   }
   test_refills_do_not_allocate(network({6, 2}), ff::Gaussian(covariance(2)));
   test_refills_do_not_allocate(network({2, 1}), ff::Gaussian(covariance(1)));
-  test_refills_do_not_allocate(network({6, 2, 2, true, true}, ff::Activation::tanh),
-                               ff::Gaussian(covariance(2), VectorXd::Random(2)));
+  // These two use threads, which share the work differently each time.
+  for (int schedule = 0; schedule < 30; ++schedule) {
+    test_refills_do_not_allocate(network({6, 2, 2, true, true}, ff::Activation::tanh),
+                                 ff::Gaussian(covariance(2), VectorXd::Random(2)));
+    test_refills_do_not_allocate(network({40, 16}), ff::Gaussian(covariance(16)));
+  }
   test_inside_a_parallel_region();
   test_bad_input_throws();
   for (const bool jeffreys : {false, true}) {

@@ -240,6 +240,12 @@ class DenseFill {
         }
       }
     });
+    // A thread that was left without work may get some in a refill, which must not allocate.
+    Index largest = 0;
+    for (const auto& workspace : workspaces_) largest = std::max(largest, workspace.size());
+    for (auto& workspace : workspaces_) {
+      if (workspace.size() < largest) workspace.setZero(largest);
+    }
   }
 
  private:

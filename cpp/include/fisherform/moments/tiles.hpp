@@ -13,10 +13,15 @@ struct Tile {
 
 inline constexpr Index tile_height = 64, tile_width = 256;
 
+template <class T>
+void grow(Vector<T>& buffer, Index size) {
+  if (buffer.size() < size) buffer.resize(size);
+}
+
 /// Grows a buffer if it must, and views its start as a zeroed matrix.
 template <class T>
 Eigen::Map<Matrix<T>> zeroed(Vector<T>& buffer, Index rows, Index cols) {
-  if (buffer.size() < rows * cols) buffer.resize(rows * cols);
+  grow(buffer, rows * cols);
   buffer.head(rows * cols).setZero();
   return {buffer.data(), rows, cols};
 }
@@ -24,6 +29,11 @@ Eigen::Map<Matrix<T>> zeroed(Vector<T>& buffer, Index rows, Index cols) {
 template <class T>
 struct TileWorkspace {
   Vector<T> covariances, moments;
+
+  void reserve(Index height, Index width) {
+    grow(covariances, height * padded<T>(width));
+    grow(moments, hessian_moments * padded<T>(width));
+  }
 };
 
 /// Calls visit(i, MomentRow) for each row of the tile.
@@ -78,6 +88,8 @@ class PairMoments {
     const Index height = cheap() ? tile_height : lanes<T>;
     const int threads = threads_for(static_cast<double>(k * k) * pair_time(units_, units_) / 2);
     reserve_workspaces(workspaces_, threads);
+    // Any thread may get the largest tile next time, and a refill must not allocate.
+    for (auto& workspace : workspaces_) workspace.reserve(std::min(height, k), std::min(tile_width, k));
     parallel_for(blocks_of(k, height), threads, [&](Index task, int thread) {
       const Index first = task * height;
       for (Index col = first; col < k; col += tile_width) {
