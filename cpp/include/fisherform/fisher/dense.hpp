@@ -6,29 +6,19 @@
 
 #include "../moments/lemma.hpp"
 #include "../moments/tiles.hpp"
+#include "../support/transpose.hpp"
 
 namespace fisherform::detail {
 
-template <Index Count, class T>
-void interleave_fixed(const T* __restrict planes, Index stride, Index length, T* __restrict out) {
-  for (Index j = 0; j < length; ++j) {
-    for (Index b = 0; b < Count; ++b) out[j * Count + b] = planes[b * stride + j];
-  }
-}
-
-/// out[j·out_stride + b] = planes[b·stride + j]
+/// A few rows of one unit's first-layer weights. Written together, they share factors while those are in
+/// cache.
 template <class T>
-void transpose_planes(const T* planes, Index stride, Index count, Index length, T* out, Index out_stride) {
-  if (std::is_same_v<T, double> && count == out_stride) {  // constant counts compile to shuffles
-    if (count == 1) return interleave_fixed<1>(planes, stride, length, out);
-    if (count == 2) return interleave_fixed<2>(planes, stride, length, out);
-    if (count == 3) return interleave_fixed<3>(planes, stride, length, out);
-    if (count == 4) return interleave_fixed<4>(planes, stride, length, out);
-  }
-  for (Index j = 0; j < length; ++j) {
-    for (Index b = 0; b < count; ++b) out[j * out_stride + b] = planes[b * stride + j];
-  }
-}
+struct RowBatch {
+  static constexpr Index capacity = 4;
+  Index count = 0;
+  Index inputs[capacity]{};
+  T* rows[capacity]{};
+};
 
 /// Writes the rows of F that belong to one hidden unit i. A *plane* is an array across the units j.
 template <class T, bool Centred>
@@ -45,20 +35,20 @@ class RowWriter {
         span_(padded<T>(n_ + 1)),
         wide_(lanes<T> > 1 && n_ >= 8) {
     const Index planes = fisher_moments + 1 + (factor_count + 1) * width_ + units_.outputs();
-    const Index size =
-        planes * stride_ + span_ * (1 + (wide_ ? factor_count * k_ : 0)) + layout.shape().parameters();
+    const Index size = planes * stride_ + span_ * (wide_ ? factor_count * k_ : 0) +
+                       RowBatch<T>::capacity * (span_ + layout.shape().parameters());
     if (workspace.size() < size) workspace.setZero(size);
     moments_ = {workspace.data(), stride_};
     gain_ = moments_[fisher_moments];
     factors_ = gain_ + stride_;
     planes_ = factors_ + factor_count * width_ * stride_;
     sigma_ = planes_ + (width_ + units_.outputs()) * stride_;
-    by_unit_ = sigma_ + span_;
-    spare_row_ = by_unit_ + (wide_ ? factor_count * k_ * span_ : 0);
+    by_unit_ = sigma_ + RowBatch<T>::capacity * span_;
+    spare_rows_ = by_unit_ + (wide_ ? factor_count * k_ * span_ : 0);
   }
 
-  /// A row's worth of scratch, for rows that cannot be written in place.
-  T* spare_row() const { return spare_row_; }
+  /// Scratch for the rows of a batch that cannot be written in place.
+  T* spare_row(Index slot) const { return spare_rows_ + slot * layout_.shape().parameters(); }
 
   MomentRow<T> compute_moments(Index i) const {
     units_.covariance_row(i, moments_[Cij]);
@@ -94,28 +84,16 @@ class RowWriter {
     }
   }
 
-  /// The row of the weight from input a to unit i, after factor_blocks(i).
-  void write_first(Index i, Index a, MomentRow<T> row, T* out) const {
-    load_covariance_row(a);
-    if (wide_) write_wide_blocks(a, out);
-    for (Index b = wide_ ? n_ : 0; b < width_; ++b) {
-      const T* x = factor(0, std::min(a, b));
-      const T* y = factor(rank, std::max(a, b));
-      const Index step = width_ * stride_;
-      const V sigma = splat(sigma_[b]);
-      T* const target = plane(b);
-      for (Index j = 0; j < k_; j += lanes<T>) {
-        store(target + j, entry(load<T>(gain_ + j), sigma, load_span(x + j, step), load_span(y + j, step)));
-      }
+  /// The rows of the weights from the batch's inputs to unit i, after factor_blocks(i).
+  void write_first(Index i, const RowBatch<T>& batch, MomentRow<T> row) const {
+    for (Index r = 0; r < batch.count; ++r) load_covariance_row(batch.inputs[r], sigma_ + r * span_);
+    const Index run = wide_ ? blocks_of(512, n_) : 0;  // units whose factors fit in the first cache
+    for (Index j = 0; wide_ && j < k_; j += run) {
+      for (Index r = 0; r < batch.count; ++r)
+        write_wide_blocks(batch.inputs[r], sigma_ + r * span_, j, std::min(j + run, k_), batch.rows[r]);
     }
-    for (Index p = 0; p < units_.outputs(); ++p) {
-      const T w = share_ * units_.w_row(p)[i];
-      for (Index j = 0; j < units_.size(); j += lanes<T>) {
-        const V q2 = q2_dot<Centred>(row.template pack<moments_of<Centred>>(j), coordinates(i, j, a));
-        store(plane(width_ + p) + j, V(w * q2));
-      }
-    }
-    write_planes(!wide_, out);
+    for (Index r = 0; r < batch.count; ++r)
+      write_across_units(i, batch.inputs[r], sigma_ + r * span_, row, batch.rows[r]);
   }
 
   /// The row of the weight from unit i to output p.
@@ -157,20 +135,42 @@ class RowWriter {
     return multiply_add(gain, sigma, combine<Centred>(x, y));
   }
 
-  void load_covariance_row(Index a) const {
+  void load_covariance_row(Index a, T* sigma) const {
     const GaussianData& gaussian = units_.gaussian();
     const bool full = a < n_ && !gaussian.diagonal();
-    for (Index b = 0; b < n_; ++b) sigma_[b] = full ? gaussian.covariance(a, b) : 0.0;
-    if (a < n_) sigma_[a] = gaussian.variances[a];
-    sigma_[n_] = 0;
+    for (Index b = 0; b < n_; ++b) sigma[b] = full ? gaussian.covariance(a, b) : 0.0;
+    if (a < n_) sigma[a] = gaussian.variances[a];
+    sigma[n_] = 0;
+  }
+
+  /// Whatever write_wide_blocks leaves of the row of input a, with packs that run across the units.
+  void write_across_units(Index i, Index a, const T* sigma_row, MomentRow<T> row, T* out) const {
+    for (Index b = wide_ ? n_ : 0; b < width_; ++b) {
+      const T* x = factor(0, std::min(a, b));
+      const T* y = factor(rank, std::max(a, b));
+      const Index step = width_ * stride_;
+      const V sigma = splat(sigma_row[b]);
+      T* const target = plane(b);
+      for (Index j = 0; j < k_; j += lanes<T>) {
+        store(target + j, entry(load<T>(gain_ + j), sigma, load_span(x + j, step), load_span(y + j, step)));
+      }
+    }
+    for (Index p = 0; p < units_.outputs(); ++p) {
+      const T w = share_ * units_.w_row(p)[i];
+      for (Index j = 0; j < units_.size(); j += lanes<T>) {
+        const V q2 = q2_dot<Centred>(row.template pack<moments_of<Centred>>(j), coordinates(i, j, a));
+        store(plane(width_ + p) + j, V(w * q2));
+      }
+    }
+    write_planes(!wide_, out);
   }
 
   /// With many inputs, packs run along each block's row and go straight to the output.
-  void write_wide_blocks(Index a, T* out) const {
+  void write_wide_blocks(Index a, const T* sigma, Index from, Index to, T* row) const {
     const Index n = n_, span = span_, step = width_ * stride_;
     const Index straddle = std::min(a / lanes<T> * lanes<T>, n);  // the pack that holds column a
-    const T* const sigma = sigma_;
-    for (Index j = 0; j < k_; ++j, out += n) {
+    for (Index j = from; j < to; ++j) {
+      T* const out = row + j * n;
       const V gain = splat(gain_[j]);
       const Span<V> x_a = splat_span(factor(0, a) + j, step), y_a = splat_span(factor(rank, a) + j, step);
       const T* const x = by_unit_ + j * factor_count * span;
@@ -201,12 +201,12 @@ class RowWriter {
   Index k_, n_, width_, stride_, span_;
   bool wide_;
   MomentRow<T> moments_{};
-  T* gain_;       // one plane
-  T* factors_;    // a plane for each factor and input
-  T* planes_;     // the row under construction: a plane for each input, then for each output
-  T* sigma_;      // one row of Σ
-  T* by_unit_;    // the factors again, with the inputs contiguous
-  T* spare_row_;  // in the order of theta
+  T* gain_;        // one plane
+  T* factors_;     // a plane for each factor and input
+  T* planes_;      // the row under construction: a plane for each input, then for each output
+  T* sigma_;       // the rows of Σ for one batch
+  T* by_unit_;     // the factors again, with the inputs contiguous
+  T* spare_rows_;  // in the order of theta
 };
 
 /// Spreads the rows of F over threads, and applies the mask and the mixture.
@@ -258,26 +258,39 @@ class DenseFill {
   template <class Writer>
   static void write_unit(const Layout& layout, const Writer& writer, PairMoments<T>& pairs, bool add, Index i,
                          Index from, Index to, StridedMap<T>& out) {
-    MomentRow<T> moments{nullptr, 0};
-    bool factored = false;
-    if (i == layout.shape().units) from = std::max(from, layout.width());  // the constant unit has no inputs
-    for (Index r = from; r < to; ++r) {
-      const Index p = r - layout.width();
-      const Index position = p < 0 ? layout.first_position(i, r) : layout.second_position(p, i);
-      if (!layout.is_free(position)) continue;
-      if (moments.data == nullptr)
-        moments = uses_table(pairs) ? pairs.table_row(i) : writer.compute_moments(i);
-      T* const target = &out(layout.free_index(position), 0);
-      T* const row = add || layout.masked() ? writer.spare_row() : target;
-      if (p < 0) {
-        if (!std::exchange(factored, true)) writer.factor_blocks(i, moments);
-        writer.write_first(i, r, moments, row);
-      } else {
-        writer.write_second(i, p, moments, row);
+    const Index width = layout.width();
+    const auto position = [&](Index r) {
+      return r < width ? layout.first_position(i, r) : layout.second_position(r - width, i);
+    };
+    const auto target = [&](Index r) { return &out(layout.free_index(position(r)), 0); };
+    const bool in_place = !add && !layout.masked();
+    const auto deliver = [&](Index r, const T* row) {
+      if (in_place) return;
+      T* const entries = target(r);
+      for (Index u = 0; u < layout.size(); ++u)
+        entries[u] = add ? T(entries[u] + row[layout.position(u)]) : row[layout.position(u)];
+    };
+    if (i == layout.shape().units) from = std::max(from, width);  // the constant unit has no inputs
+    while (from < to && !layout.is_free(position(from))) ++from;
+    if (from >= to) return;
+    const MomentRow<T> moments = uses_table(pairs) ? pairs.table_row(i) : writer.compute_moments(i);
+    if (from < width) writer.factor_blocks(i, moments);
+    for (Index a = from; a < std::min(to, width);) {
+      RowBatch<T> batch;
+      for (; a < std::min(to, width) && batch.count < RowBatch<T>::capacity; ++a) {
+        if (!layout.is_free(position(a))) continue;
+        batch.inputs[batch.count] = a;
+        batch.rows[batch.count] = in_place ? target(a) : writer.spare_row(batch.count);
+        ++batch.count;
       }
-      for (Index u = 0; row != target && u < layout.size(); ++u) {
-        target[u] = add ? T(target[u] + row[layout.position(u)]) : row[layout.position(u)];
-      }
+      writer.write_first(i, batch, moments);
+      for (Index r = 0; r < batch.count; ++r) deliver(batch.inputs[r], batch.rows[r]);
+    }
+    for (Index r = std::max(from, width); r < to; ++r) {
+      if (!layout.is_free(position(r))) continue;
+      T* const row = in_place ? target(r) : writer.spare_row(0);
+      writer.write_second(i, r - width, moments, row);
+      deliver(r, row);
     }
   }
 
