@@ -14,6 +14,8 @@ from .problems import normal, weights
 from .sampled import nngeometry_job
 
 SIZES = [(6, 2), (64, 64), (256, 16), (8, 512), (1024, 4), (2048, 2)]
+# A virtual machine hands freed pages back to its host, which stalls whoever takes them next.
+ROUNDS = 15
 
 
 def contest(k: int, n: int) -> tuple[list[str], list[str]]:
@@ -25,6 +27,7 @@ def contest(k: int, n: int) -> tuple[list[str], list[str]]:
         lambda: jax_fim(*on_device).block_until_ready(),
         partial(numpy_fim, *model, False),
         partial(numpy_fim, *model, True),
+        rounds=ROUNDS,
     )
     sampling, sampled = timed(nngeometry_job(*model))
     exact = numpy_fim(*(part.astype(np.longdouble) for part in model), False)
@@ -44,7 +47,7 @@ def widths() -> Iterator[list[object]]:
             ff.fim(*model)
 
         one, two, floor = race(
-            partial(fill, 1), partial(fill, 2), partial(np.full, (3 * k,) * 2, 1.0)
+            partial(fill, 1), partial(fill, 2), partial(np.full, (3 * k,) * 2, 1.0), rounds=ROUNDS
         )
         yield [k, duration(one), duration(two), ratio(one / two), f"{two / floor:.2f}"]
     ff.set_num_threads(most)
