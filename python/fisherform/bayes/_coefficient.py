@@ -17,7 +17,8 @@ from ._model import Model, centred_on, students_of
 from ._priors import DEFAULT_PRIOR, Jeffreys, Positive, Prior
 from ._tempering import Effort, Path, temper
 
-SECONDS = 30.0
+# Of one core. With less, m is often left undecided for 7 to 9 units.
+_SECONDS = 45.0
 _MULTIPLICITIES = np.arange(1, 9)
 # The true term is log(log n + c), with c of about this size. That also blurs the fitted m.
 _UNKNOWN_OFFSET, _ORDER_SLACK = 15, 0.12
@@ -53,7 +54,7 @@ def learning_coefficient(
     progress: bool = True,
 ) -> LearningCoefficient:
     """λ for students with `hidden_units` units, and the teacher's activation and kinds of bias."""
-    effort = Effort(seed, particles, replicates, progress, SECONDS)
+    effort = Effort(seed, particles, replicates, progress, _SECONDS)
     return _measure(students_of(task, hidden_units, prior), effort, "hidden_units or the prior")
 
 
@@ -80,7 +81,7 @@ def local_learning_coefficient(
         raise ValueError("net must have the teacher's activation and kinds of bias")
     radius = as_positive("radius", radius)
     model = centred_on(net, task, core.Prior(isinstance(prior, Jeffreys), True, radius, radius))
-    return _measure(model, Effort(seed, particles, replicates, progress, SECONDS), "radius")
+    return _measure(model, Effort(seed, particles, replicates, progress, _SECONDS), "radius")
 
 
 def _measure(model: Model, effort: Effort, remedy: str) -> LearningCoefficient:

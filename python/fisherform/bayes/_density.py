@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._arrays import Array, as_array
 from .._tasks import TeacherStudent
-from ._coefficient import SECONDS, fit, least_distance
+from ._coefficient import fit, least_distance
 from ._estimate import Estimate, jackknife, shaped_like
 from ._model import Model, students_of
 from ._priors import DEFAULT_PRIOR, Prior
@@ -101,7 +101,7 @@ def zeta(
 ) -> Estimate:
     """J(z) = ∫ H^z·prior, for real z above its first pole, −λ."""
     model, powers = students_of(task, hidden_units, prior), _as_finite("z", z)
-    effort = Effort(seed, particles, replicates, progress, SECONDS / 3)
+    effort = Effort(seed, particles, replicates, progress, seconds=10.0)
     return shaped_like(powers, *_moments(model, powers.ravel(), effort))
 
 
