@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fisherform as ff
-from fisherform._cli import main
+from fisherform._command.cli import main
 
 NETWORK = {"J": [[1, 0.5], [-0.3, 2]], "w": [1, -2], "cov": [[0.8, 0.3], [0.3, 0.6]]}
 PNG = b"\x89PNG"

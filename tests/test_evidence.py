@@ -6,8 +6,8 @@ from scipy.special import logsumexp
 
 import fisherform as ff
 from fisherform import bayes
-from fisherform._cli import main
-from fisherform._papers import watanabe
+from fisherform._command.cli import main
+from fisherform._command.papers import watanabe
 
 from bayes_oracles import ACTIVATIONS, assert_covers, jeffreys_grid, one_unit_grid
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import fisherform as ff
-from fisherform._papers import guo_cases
+from fisherform._command.papers import guo_cases
 
 MEASURED = json.loads((Path(__file__).parent / "data/guo2022_measured.json").read_bytes())["cases"]
 SIX_UNITS = [name for name in MEASURED if name.startswith("A")]

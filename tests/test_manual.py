@@ -6,7 +6,7 @@ import matplotlib
 import pytest
 
 import fisherform as ff
-from fisherform._cli import main
+from fisherform._command.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -55,7 +55,7 @@ struct Computing {
 using Releasing = py::call_guard<Computing>;
 
 inline void translate_errors(std::exception_ptr failure) {  // NOLINT(performance-unnecessary-value-param)
-  const auto type = [](const char* name) { return py::module_::import("fisherform._errors").attr(name); };
+  const auto type = [](const char* name) { return py::module_::import("fisherform").attr(name); };
   try {
     if (failure) std::rethrow_exception(failure);
   } catch (const SingularFisherError& error) {

@@ -21,7 +21,7 @@ inline const ExtendedPrecision& extended_table() {
 inline void lapack_eigensolver(double* matrix, Index size, double* values, bool vectors) {
   const py::gil_scoped_acquire gil;
   const py::none borrowed;
-  py::module_::import("fisherform._spectrum")
+  py::module_::import("fisherform._operator.spectrum")
       .attr("diagonalise_in_place")(Array({size, size}, matrix, borrowed), Array(size, values, borrowed),
                                     vectors);
 }

@@ -1,17 +1,17 @@
 """The exact Fisher information matrix of one-hidden-layer networks under Gaussian input."""
 
-from . import bayes, lemma, plot
-from ._errors import ConvergenceError, PrecisionWarning, SingularFisherError
-from ._fisher import Fisher, SolveInfo, fim
-from ._inputs import Gaussian, GaussianMixture
-from ._locations import get_cmake_dir, get_include
-from ._native import __version__, get_config, get_num_threads, set_num_threads, show_config
-from ._network import Network
-from ._optimizers import AdaptiveNaturalGradient, GradientDescent, NaturalGradient
-from ._run import Run, ZeroCrossing, flow, train
-from ._singularities import Nearest, Singularities, singularities
-from ._sweep import FailedRun, sweep
-from ._tasks import Dataset, TeacherStudent
+from . import _pickles, bayes, lemma, plot
+from ._learning.optimizers import AdaptiveNaturalGradient, GradientDescent, NaturalGradient
+from ._learning.run import Run, ZeroCrossing, flow, train
+from ._learning.sweep import FailedRun, sweep
+from ._model.inputs import Gaussian, GaussianMixture
+from ._model.network import Network
+from ._model.singularities import Nearest, Singularities, singularities
+from ._model.tasks import Dataset, TeacherStudent
+from ._operator.fisher import Fisher, SolveInfo, fim
+from ._support.errors import ConvergenceError, PrecisionWarning, SingularFisherError
+from ._support.locations import get_cmake_dir, get_include
+from ._support.native import __version__, get_config, get_num_threads, set_num_threads, show_config
 
 __all__ = [
     "AdaptiveNaturalGradient",
@@ -48,3 +48,6 @@ __all__ = [
     "sweep",
     "train",
 ]
+
+_pickles.publish(__name__)
+_pickles.alias_released_modules()

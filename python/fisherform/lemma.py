@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, as_array
-from ._inputs import Gaussian
-from ._native import core
+from ._model.inputs import Gaussian
+from ._support.arrays import Array, as_array
+from ._support.native import core
 
 __all__ = ["a_det", "a_logdet", "a_matrix", "b_det", "b_inverse", "b_logdet", "q1", "q2", "q3"]
 

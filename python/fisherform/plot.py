@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, as_array, as_integer, require_type
-from ._fisher import Fisher
-from ._run import Run
-from ._sweep import FailedRun
+from ._learning.run import Run
+from ._learning.sweep import FailedRun
+from ._operator.fisher import Fisher
+from ._support.arrays import Array, as_array, as_integer, require_type
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

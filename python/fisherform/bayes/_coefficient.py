@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import Array, as_positive, require_type
-from .._errors import PrecisionWarning
-from .._native import core
-from .._network import Network
-from .._tasks import TeacherStudent
+from .._model.network import Network
+from .._model.tasks import TeacherStudent
+from .._support.arrays import Array, as_positive, require_type
+from .._support.errors import PrecisionWarning
+from .._support.native import core
 from ._estimate import jackknife, pooled
 from ._model import Model, centred_on, students_of
 from ._priors import DEFAULT_PRIOR, Jeffreys, Positive, Prior

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array, as_array
-from .._tasks import TeacherStudent
+from .._model.tasks import TeacherStudent
+from .._support.arrays import Array, as_array
 from ._coefficient import fit, least_distance
 from ._estimate import Estimate, jackknife, shaped_like
 from ._model import Model, students_of

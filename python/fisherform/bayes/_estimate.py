@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, frozen
+from .._support.arrays import Array, frozen
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,9 +10,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array, as_array, as_flags, frozen, require_type
-from .._network import Network
-from .._tasks import Dataset
+from .._model.network import Network
+from .._model.tasks import Dataset
+from .._support.arrays import Array, as_array, as_flags, frozen, require_type
 from ._estimate import Estimate, jackknife, pooled, shaped_like
 from ._model import Model, noise_variance, of_width
 from ._priors import DEFAULT_PRIOR, Jeffreys, Positive, Prior

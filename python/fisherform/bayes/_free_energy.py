@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array, as_array, require_type
-from .._network import Network
-from .._tasks import TeacherStudent
+from .._model.network import Network
+from .._model.tasks import TeacherStudent
+from .._support.arrays import Array, as_array, require_type
 from ._estimate import Estimate, jackknife, pooled, shaped_like
 from ._model import Model, noise_variance, students_of
 from ._priors import DEFAULT_PRIOR, Prior

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import as_integer, require_type
-from .._native import core
-from .._network import Network
-from .._tasks import Task, TeacherStudent
+from .._model.network import Network
+from .._model.tasks import Task, TeacherStudent
+from .._support.arrays import as_integer, require_type
+from .._support.native import core
 from ._priors import Jeffreys, Positive, Prior
 
 

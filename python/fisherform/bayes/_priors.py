@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from .._arrays import as_positive
-from .._native import core
+from .._support.arrays import as_positive
+from .._support.native import core
 
 
 class _Prior:

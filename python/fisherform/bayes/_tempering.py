@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, as_integer, as_seed
-from .._errors import PrecisionWarning
-from .._native import core
-from .._progress import progress_bar
+from .._support.arrays import Array, as_integer, as_seed
+from .._support.errors import PrecisionWarning
+from .._support.native import core
+from .._support.progress import progress_bar
 from ._model import Model
 
 

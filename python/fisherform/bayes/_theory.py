@@ -12,7 +12,7 @@ from math import isqrt
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array, as_array, as_flags, as_integer, as_positive, require_type
+from .._support.arrays import Array, as_array, as_flags, as_integer, as_positive, require_type
 from ._free_energy import as_sample_sizes
 from ._priors import DEFAULT_PRIOR, Jeffreys, Positive, Prior
 

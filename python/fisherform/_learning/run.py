@@ -9,16 +9,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _run_file
-from ._arrays import Array, Flags, Immutable, as_mask, as_positive, as_seed, frozen, require_type
-from ._fisher import Fisher
-from ._history import History, Setup
-from ._integration import integrate
-from ._network import Network
-from ._optimizers import OPTIMIZERS, Optimizer
-from ._singularities import Singularities, singularities
-from ._stepping import Record, take_steps
-from ._tasks import Dataset, Task, TeacherStudent
+from .._model.network import Network
+from .._model.singularities import Singularities, singularities
+from .._model.tasks import Dataset, Task, TeacherStudent
+from .._operator.fisher import Fisher
+from .._support.arrays import (
+    Array,
+    Flags,
+    Immutable,
+    as_mask,
+    as_positive,
+    as_seed,
+    frozen,
+    require_type,
+)
+from . import run_file
+from .history import History, Setup
+from .integration import integrate
+from .optimizers import OPTIMIZERS, Optimizer
+from .stepping import Record, take_steps
 
 
 class ZeroCrossing(NamedTuple):
@@ -138,14 +147,18 @@ class Run(Immutable):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the run and its task to a .npz file, which replaces `path` only when whole."""
-        _run_file.save(path, self._setup, self._history)
+        run_file.save(path, self._setup, self._history)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Run:
-        return cls(*_run_file.load(path))
+        return cls(*run_file.load(path))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._setup, self._history)
+    def __getstate__(self) -> dict[str, dict[str, Any]]:
+        """Plain dicts, so that a pickle names no private class."""
+        return {"setup": vars(self._setup), "history": vars(self._history)}
+
+    def __setstate__(self, state: dict[str, dict[str, Any]]) -> None:
+        Run.__init__(self, Setup(**state["setup"]), History(**state["history"]))
 
     def __repr__(self) -> str:
         extent = f"{len(self.times)} records to time {self.times[-1]:g}"

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ._fim_command import run_fim
-from ._locations import get_cmake_dir
-from ._native import __version__
-from ._papers import guo, guo_cases, watanabe
+from .._support.locations import get_cmake_dir
+from .._support.native import __version__
+from .fim_command import run_fim
+from .papers import guo, guo_cases, watanabe
 
 
 def _parser() -> argparse.ArgumentParser:

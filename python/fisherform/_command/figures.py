@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ._files import replacing
+from .._support.files import replacing
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, as_array
+from .._support.arrays import Array, as_array
 
 _SUPPORTED = ["Linear", "Tanh", "Linear"]
 

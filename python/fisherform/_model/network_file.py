@@ -7,9 +7,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from ._files import read_archive
-from ._inputs import Gaussian, GaussianMixture
-from ._network import Network
+from .._support.files import read_archive
+from .inputs import Gaussian, GaussianMixture
+from .network import Network
 
 _REQUIRED = ("J", "w", "cov")
 _OPTIONAL = ("mean", "bias", "output_bias", "activation", "mixture_weights")

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _adapters
-from ._arrays import (
+from .._support.arrays import (
     ABSENT,
     Array,
     Immutable,
@@ -19,7 +18,8 @@ from ._arrays import (
     frozen,
     require_type,
 )
-from ._native import core
+from .._support.native import core
+from . import adapters
 
 
 class Gaussian(Immutable):
@@ -97,7 +97,7 @@ class GaussianMixture(Immutable):
     @classmethod
     def from_sklearn(cls, model: Any) -> GaussianMixture:
         """Copy a fitted scikit-learn GaussianMixture of any covariance type."""
-        weights, components = _adapters.sklearn_mixture(model)
+        weights, components = adapters.sklearn_mixture(model)
         return cls(weights, [Gaussian(cov, mean) for cov, mean in components])
 
     def _compiled(self, n: int) -> Any:

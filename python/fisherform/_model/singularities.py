@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, frozen, require_type
-from ._network import Network
+from .._support.arrays import Array, frozen, require_type
+from .network import Network
 
 
 class Nearest(NamedTuple):

@@ -8,10 +8,10 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from .._arrays import Flags
-from .._inputs import Gaussian
-from .._network import Network
-from .._tasks import TeacherStudent
+from ..._model.inputs import Gaussian
+from ..._model.network import Network
+from ..._model.tasks import TeacherStudent
+from ..._support.arrays import Flags
 
 # Printed for the six-unit cases. The paper does not say whether 0.05 is a variance.
 COVARIANCE, NOISE_VARIANCE, ONLINE_RATE = [[0.8, 0.3], [0.3, 0.6]], 0.05, 0.002

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any
 
-from ._arrays import as_integer
+from .arrays import as_integer
 
 __version__ = version("fisherform")
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import as_mask
-from ._files import read_archive, replacing
-from ._history import History, Setup
-from ._inputs import Gaussian, GaussianMixture
-from ._network import Network
-from ._optimizers import OPTIMIZERS
-from ._tasks import Dataset, TeacherStudent
+from .._model.inputs import Gaussian, GaussianMixture
+from .._model.network import Network
+from .._model.tasks import Dataset, TeacherStudent
+from .._support.arrays import as_mask
+from .._support.files import read_archive, replacing
+from .history import History, Setup
+from .optimizers import OPTIMIZERS
 
 _FORMAT, _VERSION = "fisherform-run", 1
 _RECORDS = ("clock", "parameters", "loss", "crossings", "optimizer_state")

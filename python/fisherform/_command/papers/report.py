@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from .._files import replacing
+from ..._support.files import replacing
 
 
 class Report:

@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import as_array, as_integer, as_non_negative
-from ._history import History, Setup
-from ._native import core
-from ._progress import progress_bar
+from .._support.arrays import as_array, as_integer, as_non_negative
+from .._support.native import core
+from .._support.progress import progress_bar
+from .history import History, Setup
 
 Record = Literal["linear", "log", "final"] | ArrayLike
 _MOST_RECORDS = 10**7

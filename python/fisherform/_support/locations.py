@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ._native import extended
+from .native import extended
 
 # An editable install leaves the Python files in the checkout, so ask a compiled module.
 _PREFIX = Path(extended.__file__).parent

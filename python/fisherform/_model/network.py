@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _adapters
-from ._arrays import (
+from .._support.arrays import (
     Array,
     Flags,
     Immutable,
@@ -18,7 +17,8 @@ from ._arrays import (
     frozen,
     require_type,
 )
-from ._native import core
+from .._support.native import core
+from . import adapters
 
 
 class Network(Immutable):
@@ -75,12 +75,12 @@ class Network(Immutable):
     @classmethod
     def from_torch(cls, model: Any) -> Network:
         """Copy a PyTorch model whose layers are Linear, Tanh, Linear."""
-        return cls(*_adapters.torch_weights(model), activation="tanh")
+        return cls(*adapters.torch_weights(model), activation="tanh")
 
     @classmethod
     def from_sklearn(cls, model: Any) -> Network:
         """Copy a fitted scikit-learn MLPRegressor with one tanh layer."""
-        return cls(*_adapters.sklearn_weights(model), activation="tanh")
+        return cls(*adapters.sklearn_weights(model), activation="tanh")
 
     @property
     def hidden_units(self) -> int:

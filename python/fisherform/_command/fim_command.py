@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from . import plot
-from ._arrays import Array
-from ._errors import PrecisionWarning
-from ._figures import figure_file
-from ._files import replacing
-from ._fisher import Fisher
-from ._network import Network
-from ._network_file import read_network
-from ._papers import guo_cases
-from ._singularities import singularities
+from .. import plot
+from .._model.network import Network
+from .._model.network_file import read_network
+from .._model.singularities import singularities
+from .._operator.fisher import Fisher
+from .._support.arrays import Array
+from .._support.errors import PrecisionWarning
+from .._support.files import replacing
+from .figures import figure_file
+from .papers import guo_cases
 
 # A summary should be quick, and these grow as P³ and k².
 _LARGEST_SPECTRUM, _MOST_UNITS = 5000, 10_000

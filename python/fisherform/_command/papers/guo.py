@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import plot
-from .._figures import figure_file
-from .._fisher import Fisher
-from .._network import Network
-from .._optimizers import GradientDescent, NaturalGradient, Optimizer
-from .._run import Run, flow, train
+from ... import plot
+from ..._learning.optimizers import GradientDescent, NaturalGradient, Optimizer
+from ..._learning.run import Run, flow, train
+from ..._model.network import Network
+from ..._operator.fisher import Fisher
+from ..figures import figure_file
 from . import guo_cases
 from .guo_cases import AVERAGED_RATE, INPUT_VARIANCE, NOISE_VARIANCE, ONLINE_RATE, Case
 from .report import Report

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import bayes
-from .._arrays import Array
-from .._figures import figure_file
-from .._inputs import Gaussian
-from .._network import Network
-from .._progress import progress_bar
-from .._tasks import Dataset, TeacherStudent
+from ... import bayes
+from ..._model.inputs import Gaussian
+from ..._model.network import Network
+from ..._model.tasks import Dataset, TeacherStudent
+from ..._support.arrays import Array
+from ..._support.progress import progress_bar
+from ..figures import figure_file
 from .report import Report
 
 _PRIORS: dict[str, bayes.Positive | bayes.Jeffreys] = {

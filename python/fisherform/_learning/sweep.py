@@ -9,14 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import as_integer, as_mask, as_non_negative, as_seed, require_type
-from ._history import History, Setup
-from ._network import Network
-from ._optimizers import OPTIMIZERS, Optimizer
-from ._progress import progress_bar
-from ._run import Run
-from ._stepping import Record, recorded_steps, take_steps
-from ._tasks import Dataset, Task, TeacherStudent
+from .._model.network import Network
+from .._model.tasks import Dataset, Task, TeacherStudent
+from .._support.arrays import as_integer, as_mask, as_non_negative, as_seed, require_type
+from .._support.progress import progress_bar
+from .history import History, Setup
+from .optimizers import OPTIMIZERS, Optimizer
+from .run import Run
+from .stepping import Record, recorded_steps, take_steps
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, as_array
-from ._history import History, Setup
-from ._native import core
-from ._progress import progress_bar
+from .._support.arrays import Array, as_array
+from .._support.native import core
+from .._support.progress import progress_bar
+from .history import History, Setup
 
 _LARGEST_STIFF = 2000
 

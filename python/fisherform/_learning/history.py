@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ._arrays import Array, Flags
-from ._network import Network
-from ._optimizers import Optimizer
-from ._tasks import Task
+from .._model.network import Network
+from .._model.tasks import Task
+from .._support.arrays import Array, Flags
+from .optimizers import Optimizer
 
 
 @dataclass(frozen=True, eq=False)

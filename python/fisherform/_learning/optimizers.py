@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ._arrays import Array, as_flags, as_integer, as_non_negative, as_positive
-from ._native import core
-from ._tasks import Task
+from .._model.tasks import Task
+from .._support.arrays import Array, as_flags, as_integer, as_non_negative, as_positive
+from .._support.native import core
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._arrays import Array
+from .._support.arrays import Array
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator

@@ -8,13 +8,22 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _spectrum
-from ._arrays import Array, Flags, Immutable, as_array, as_integer, as_mask, as_number, require_type
-from ._errors import ConvergenceError, PrecisionWarning
-from ._inputs import Gaussian, GaussianMixture
-from ._native import core
-from ._network import Network
-from ._tasks import Dataset
+from .._model.inputs import Gaussian, GaussianMixture
+from .._model.network import Network
+from .._model.tasks import Dataset
+from .._support.arrays import (
+    Array,
+    Flags,
+    Immutable,
+    as_array,
+    as_integer,
+    as_mask,
+    as_number,
+    require_type,
+)
+from .._support.errors import ConvergenceError, PrecisionWarning
+from .._support.native import core
+from . import spectrum
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
@@ -115,7 +124,7 @@ class Fisher(Immutable):
 
     def to_scipy(self) -> LinearOperator[np.float64]:
         """F as a SciPy LinearOperator."""
-        return _spectrum.symmetric_operator(self.shape[0], self.__matmul__)
+        return spectrum.symmetric_operator(self.shape[0], self.__matmul__)
 
     @overload
     def solve(
@@ -207,7 +216,7 @@ class Fisher(Immutable):
             values, rows, resolved = self._core.eigenpairs(count, _digits(digits))
             vectors = rows.T
         else:
-            values, vectors = _spectrum.largest_eigenpairs(
+            values, vectors = spectrum.largest_eigenpairs(
                 size, self.__matmul__, count, self.trace()
             )
             zeros = max(0, count - size + self._core.nullity())

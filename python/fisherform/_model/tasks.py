@@ -8,10 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, Immutable, as_array, as_non_negative, as_samples, frozen, require_type
-from ._inputs import Gaussian, GaussianMixture
-from ._native import core
-from ._network import Network
+from .._support.arrays import (
+    Array,
+    Immutable,
+    as_array,
+    as_non_negative,
+    as_samples,
+    frozen,
+    require_type,
+)
+from .._support.native import core
+from .inputs import Gaussian, GaussianMixture
+from .network import Network
 
 
 class _Task(Immutable):

@@ -1,0 +1,1 @@
+"""Optimizers, and the runs that they make."""

@@ -1,0 +1,1 @@
+"""The Fisher matrix as an operator."""

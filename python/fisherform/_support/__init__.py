@@ -1,0 +1,1 @@
+"""What every layer needs: argument conversion, errors, files and the compiled core."""
