@@ -16,7 +16,7 @@ struct ObjectiveOfTheta {
 
   const detail::Weights<double>& at(const VectorView& theta) {
     detail::require_parameters(weights.shape(), theta);
-    weights.layout.scatter(theta, weights.padded);
+    weights.layout.scatter(theta, weights.augmented);
     return weights;
   }
 };

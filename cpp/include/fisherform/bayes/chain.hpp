@@ -54,7 +54,7 @@ class Chain {
     for (int attempt = 0; attempt < 1000; ++attempt) {
       particle.b.clear();
       for (Index at = 0; at < model_.shape().units * model_.width(); ++at)
-        particle.b.push_back({model_.centre.padded[at] + model_.prior.input_bound * random.symmetric()});
+        particle.b.push_back({model_.centre.augmented[at] + model_.prior.input_bound * random.symmetric()});
       if (!integrated_) {
         particle.a = model_.centre.second();
         for (double& weight : particle.a.reshaped()) weight += model_.prior.output_scale * random.symmetric();
@@ -90,8 +90,8 @@ class Chain {
   }
 
   const Weights<double>& weights(const Hidden& b, const Matrix<double>& a) {
-    for (std::size_t at = 0; at < b.size(); ++at) student_.padded[static_cast<Index>(at)] = b[at].high;
-    student_.layout.second(student_.padded) = a;
+    for (std::size_t at = 0; at < b.size(); ++at) student_.augmented[static_cast<Index>(at)] = b[at].high;
+    student_.layout.second(student_.augmented) = a;
     return student_;
   }
 
@@ -167,7 +167,7 @@ class Chain {
 
   bool in_box(const Hidden& b) const {
     for (std::size_t at = 0; at < b.size(); ++at) {
-      if (!(std::abs(b[at].minus({model_.centre.padded[static_cast<Index>(at)]})) <=
+      if (!(std::abs(b[at].minus({model_.centre.augmented[static_cast<Index>(at)]})) <=
             model_.prior.input_bound))
         return false;
     }

@@ -20,7 +20,7 @@ class GramDesign final : public Design {
 
   void reduce(const Hidden& b, Matrix<double>& system) override {
     const Layout& layout = joined_.layout;
-    for (std::size_t at = 0; at < b.size(); ++at) joined_.padded[static_cast<Index>(at)] = b[at].high;
+    for (std::size_t at = 0; at < b.size(); ++at) joined_.augmented[static_cast<Index>(at)] = b[at].high;
     const Index count = layout.units();
     gram_.setZero(count, count);
     for (auto& pairs : fisher_.components()) {
@@ -28,7 +28,7 @@ class GramDesign final : public Design {
       pairs.for_each_pair(
           [&](Index i, Index j, const Moments<double>& m) { gram_(i, j) += pairs.share() * m[M00]; });
     }
-    system.setZero(mixing_.rows(), padded<double>(count + 1));
+    system.setZero(mixing_.rows(), whole_packs<double>(count + 1));
     system.leftCols(count) = mixing_.lazyProduct(PivotedCholesky<double>(gram_, epsilon<double>()).factor);
   }
 
@@ -53,7 +53,7 @@ class GramDesign final : public Design {
     Shape shape = model.shape();
     shape.units += static_cast<Index>(live.size());
     Weights<double> joined(shape, model.centre.activation, Vector<double>::Zero(shape.parameters()));
-    joined.layout.first(joined.padded).middleRows(model.shape().units, shape.units - model.shape().units) =
+    joined.layout.first(joined.augmented).middleRows(model.shape().units, shape.units - model.shape().units) =
         model.task->teacher->first()(live, Eigen::all);
     return joined;
   }
@@ -73,7 +73,7 @@ class GramVolume final : public Volume {
                      0.5 * std::pow(fisher_.size(), 3)) {}
 
   LogVolume at(const Weights<double>& student) override {
-    student.layout.gather(student.padded, theta_);
+    student.layout.gather(student.augmented, theta_);
     fisher_.update(theta_);
     Matrix<double> factor = fisher_.dense();
     const Vector<double> lengths = factor.diagonal().cwiseSqrt();

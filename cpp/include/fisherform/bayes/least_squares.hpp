@@ -9,7 +9,7 @@
 
 namespace fisherform::detail {
 
-FISHERFORM_INLINE double padded_dot(const double* left, const double* right, Index length) {
+FISHERFORM_INLINE double dot_of_packs(const double* left, const double* right, Index length) {
   DoublePack even{}, odd{};
   Index at = 0;
   for (; at + double_lanes < length; at += 2 * double_lanes) {
@@ -29,14 +29,14 @@ FISHERFORM_INLINE void subtract_multiple(double* target, double factor, const do
 /// which are overwritten. Modified Gram–Schmidt. The triangle has at least one spare column.
 inline void triangulate(Matrix<double>& functions, Index length, Matrix<double>& triangle) {
   const Index count = functions.rows();
-  triangle.setZero(count, padded<double>(count + 1));
+  triangle.setZero(count, whole_packs<double>(count + 1));
   for (Index j = 0; j < count; ++j) {
     const double* const pivot = &functions(j, 0);
-    const double power = padded_dot(pivot, pivot, length);
+    const double power = dot_of_packs(pivot, pivot, length);
     if (power < std::numeric_limits<double>::min()) continue;
     const double norm = triangle(j, j) = std::sqrt(power), inverse = 1 / power;
     for (Index i = j + 1; i < count; ++i) {
-      const double share = padded_dot(pivot, &functions(i, 0), length) * inverse;
+      const double share = dot_of_packs(pivot, &functions(i, 0), length) * inverse;
       triangle(i, j) = share * norm;
       subtract_multiple(&functions(i, 0), share, pivot, length);
     }
@@ -110,7 +110,7 @@ class OutputPosterior {
       factor_(k, k) = norm;
       for (Index i = k + 1; i < rows; ++i) {
         double* const row = &work_(order_[i], 0);
-        subtract_multiple(row, inverse * padded_dot(reflector, row, length), reflector, length);
+        subtract_multiple(row, inverse * dot_of_packs(reflector, row, length), reflector, length);
       }
       for (Index i = k + 1; i < rows; ++i)
         factor_(i, k) = -sign * std::exchange(work_(order_[i], vacant), 0.0);
@@ -162,7 +162,7 @@ class OutputPosterior {
     Index best = k;
     double largest = 0;
     for (Index i = k; i < (graded_ ? size_ : k + 1); ++i) {
-      const double power = padded_dot(&work_(order_[i], 0), &work_(order_[i], 0), work_.cols());
+      const double power = dot_of_packs(&work_(order_[i], 0), &work_(order_[i], 0), work_.cols());
       if (power > largest) {
         largest = power;
         best = i;

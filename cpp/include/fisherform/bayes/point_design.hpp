@@ -12,7 +12,7 @@ struct Points {
   Vector<double> root_weights;
 
   Points(const MatrixView& X, const VectorView& weights)
-      : x(Matrix<double>::Ones(X.cols() + 1, padded<double>(X.rows()))),
+      : x(Matrix<double>::Ones(X.cols() + 1, whole_packs<double>(X.rows()))),
         root_weights(Vector<double>::Zero(x.cols())) {
     x.topLeftCorner(X.cols(), X.rows()) = X.transpose();
     root_weights.head(X.rows()) = weights.cwiseSqrt();

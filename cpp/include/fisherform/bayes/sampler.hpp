@@ -150,7 +150,7 @@ class Sampler {
   Matrix<double> parameters(bool drawn) {
     Matrix<double> result(log_weights_.size(), model_.shape().parameters());
     for_each_completed(drawn, [&](Index r, Index i, const Weights<double>& weights, double) {
-      weights.layout.gather(weights.padded, result.row(r * log_weights_.cols() + i).transpose());
+      weights.layout.gather(weights.augmented, result.row(r * log_weights_.cols() + i).transpose());
     });
     return result;
   }

@@ -43,7 +43,7 @@ class SeriesDesign final : public Design {
       signs_[node++] = std::copysign(1.0, model.task->teacher->first()(i, 0));
     order_.resize(count_);
     s_.resize(count_);
-    const Index stride = padded<double>(rule_.size);
+    const Index stride = whole_packs<double>(rule_.size);
     scales_.setZero(2, stride);
     scales_.row(0).setOnes();
     for (Index at = 0; at < rule_.size; ++at)

@@ -1,8 +1,8 @@
 // F = E[Σ_p ∇f_p ∇f_pᵀ] of one network under one input distribution: the public operator.
 #pragma once
 
-#include "conjugate_gradient.hpp"
-#include "degeneracy.hpp"
+#include "../operator/degeneracy.hpp"
+#include "../solvers/conjugate_gradient.hpp"
 
 namespace fisherform {
 
@@ -91,8 +91,8 @@ class Fisher {
                                  Vector<double>::Zero(shape.parameters()));
     for (Index unit = 0; unit < shape.units; ++unit) {
       const Index source = unit == 0 ? std::min(i, j) : std::max(i, j);
-      pair.layout.first(pair.padded).row(unit) = operator_.weights().first().row(source);
-      pair.layout.second(pair.padded).col(unit) = operator_.weights().second().col(source);
+      pair.layout.first(pair.augmented).row(unit) = operator_.weights().first().row(source);
+      pair.layout.second(pair.augmented).col(unit) = operator_.weights().second().col(source);
     }
     return detail::FisherOperator<double>(std::move(pair), operator_.inputs())
         .dense()
@@ -104,8 +104,8 @@ class Fisher {
     require_vectors("v", v);
     detail::require_length("out", out.size(), size(), "free parameter");
     detail::require_storage("out", out);
-    operator_.layout().scatter(v, padded_);
-    operator_.apply(padded_, image_);
+    operator_.layout().scatter(v, augmented_);
+    operator_.apply(augmented_, image_);
     operator_.layout().gather(image_, out);
     if (!out.allFinite()) detail::reject("v is too large: the product overflows");
   }
@@ -163,7 +163,7 @@ class Fisher {
     require_digits(digits);
     if (damping == 0 && degeneracy().nullity() > 0) return {-std::numeric_limits<double>::infinity(), true};
     detail::PlainLogdet result{};
-    const double error = climb(digits, [&](const detail::WorkingPrecision* rung, bool last) {
+    const double error = with_enough_digits(digits, [&](const detail::WorkingPrecision* rung, bool last) {
       result = rung != nullptr ? rung->logdet(plain(), damping, last)
                                : detail::logdet_of(operator_, damping, last);
       return result.error;
@@ -230,7 +230,7 @@ class Fisher {
                                  samples != nullptr ? samples->data() : nullptr,
                                  samples != nullptr ? samples->rows() : 0,
                                  detail::interrupt_hook};
-    weights.layout.gather(weights.padded,
+    weights.layout.gather(weights.augmented,
                           Eigen::Map<Vector<double>>(problem.theta.data(), weights.layout.size()));
     for (const auto& [weight, gaussian] : detail::components_of(operator_.inputs())) {
       problem.components.push_back({weight, gaussian->variances.data(),
@@ -243,7 +243,7 @@ class Fisher {
   /// Calls attempt(precision, is_the_last) from double (null) upwards, until the error that it returns
   /// is safely small or no more digits are allowed. Returns the last error.
   template <class Attempt>
-  double climb(int digits, const Attempt& attempt) const {
+  double with_enough_digits(int digits, const Attempt& attempt) const {
     if (digits == 0) digits = size() <= automatic_extension ? most_digits : double_digits;
     // In the worst case, one input and frozen output weights, the growth counts twice.
     const double safe = six_digits / (4 * operator_.rounding_growth());
@@ -260,7 +260,7 @@ class Fisher {
     require_digits(digits);
     const detail::SpectrumRequest request{count, degeneracy().nullity(), vectors};
     detail::PlainSpectrum result{};
-    climb(digits, [&](const detail::WorkingPrecision* rung, bool) {
+    with_enough_digits(digits, [&](const detail::WorkingPrecision* rung, bool) {
       result = rung != nullptr ? rung->spectrum(plain(), request)
                                : detail::spectrum_of(operator_, request, eigen_solver_);
       return result.error;
@@ -297,7 +297,7 @@ class Fisher {
     if (!factored(options)) {
       factor_.reset();
       std::unique_ptr<detail::Factorization> factor;
-      climb(options.digits, [&](const detail::WorkingPrecision* rung, bool last) {
+      with_enough_digits(options.digits, [&](const detail::WorkingPrecision* rung, bool last) {
         factor = rung != nullptr ? rung->factor(plain(), options.damping, last)
                                  : detail::factor_fisher(operator_, options.damping, last);
         return factor->error;
@@ -357,8 +357,8 @@ class Fisher {
       const double largest = g.col(column).cwiseAbs().maxCoeff();
       if (largest == 0) continue;
       const double scale = std::ldexp(1.0, std::ilogb(largest));  // keeps squares in range, exactly
-      operator_.layout().scatter(g.col(column) / scale, padded_);
-      const auto report = iterative_->solve(operator_, padded_, options.rtol, max_iterations, image_);
+      operator_.layout().scatter(g.col(column) / scale, augmented_);
+      const auto report = iterative_->solve(operator_, augmented_, options.rtol, max_iterations, image_);
       operator_.layout().gather(image_, solution.x.col(column));
       solution.x.col(column) *= scale;
       solution.iterations = std::max(solution.iterations, report.iterations);
@@ -381,7 +381,7 @@ class Fisher {
   int factor_digits_ = 0;
   std::unique_ptr<detail::ConjugateGradient> iterative_;
   double iterative_damping_ = 0;
-  Vector<double> padded_, image_;
+  Vector<double> augmented_, image_;
 };
 
 namespace detail {

@@ -1,4 +1,4 @@
-// One step of each learning rule. All vectors are padded.
+// One step of each learning rule. All vectors are augmented.
 #pragma once
 
 #include "../fisher/fisher.hpp"
@@ -35,12 +35,12 @@ struct Learner {
         learning_rate(rate),
         batch_size(batch) {}
 
-  Vector<double> theta(const Vector<double>& padded) const {
+  Vector<double> theta(const Vector<double>& augmented) const {
     Vector<double> result(weights.layout.size());
-    weights.layout.gather(padded, result);
+    weights.layout.gather(augmented, result);
     return result;
   }
-  Network network() const { return {weights.shape(), theta(weights.padded), weights.activation}; }
+  Network network() const { return {weights.shape(), theta(weights.augmented), weights.activation}; }
 
   /// The exact loss at `weights`. Without batches it sets `gradient` too.
   Loss loss() {
@@ -58,7 +58,7 @@ struct Learner {
   }
 
   void move_to(Vector<double>& next) {
-    weights.padded.swap(next);
+    weights.augmented.swap(next);
     loss_.reset();
   }
 
@@ -91,7 +91,7 @@ class GradientDescent final : public Optimizer {
                       next.data());
     } else {
       learner.compute_gradient(random);
-      next = learner.weights.padded - rates_.cwiseProduct(learner.gradient);
+      next = learner.weights.augmented - rates_.cwiseProduct(learner.gradient);
     }
     return true;
   }
@@ -116,13 +116,13 @@ class NaturalGradient final : public Optimizer {
   }
 
   bool step(Learner& learner, Random& random, Vector<double>& next) override {
-    fisher_.update(learner.theta(learner.weights.padded));
+    fisher_.update(learner.theta(learner.weights.augmented));
     learner.compute_gradient(random);
     Vector<double> g(fisher_.size());
     learner.free.gather(learner.gradient, g);
     if (damping_ && !line_search_) {
       if (!find_direction(learner, g, *damping_)) return false;
-      next = learner.weights.padded - learner.learning_rate * direction_;
+      next = learner.weights.augmented - learner.learning_rate * direction_;
       return true;
     }
     // A step that fits its own batch may be far worse for the task, so it is judged on the task's
@@ -132,7 +132,7 @@ class NaturalGradient final : public Optimizer {
     if (learner.batch_size > 0 && learner.task->targets.rows() > judging_rows)
       judge_ = learner.examples.draw(random, judging_rows);
     const Loss before = judge_ ? judge(learner, learner.weights) : learner.loss();
-    next = learner.weights.padded;
+    next = learner.weights.augmented;
     double best = std::numeric_limits<double>::infinity();
     bool solved = false;
     for (const double damping :
@@ -141,7 +141,7 @@ class NaturalGradient final : public Optimizer {
       solved = true;
       if (const double after = search(learner, before); after < best - before.noise) {
         best = after;
-        next = trial_.padded;
+        next = trial_.augmented;
       }
     }
     return solved;
@@ -188,8 +188,8 @@ class NaturalGradient final : public Optimizer {
     const int attempts = !line_search_ ? 1 : exact ? 60 : 8;  // a noisy direction may not descend at all
     for (int attempt = 0; attempt < attempts; ++attempt) {
       const double length = std::ldexp(learner.learning_rate, -attempt);
-      trial_.padded = learner.weights.padded - length * direction_;
-      if (!in_range(trial_.padded)) continue;
+      trial_.augmented = learner.weights.augmented - length * direction_;
+      if (!in_range(trial_.augmented)) continue;
       const double after = judge(learner, trial_).value;
       if (!line_search_ || after <= before.value - 1e-4 * length * slope + before.noise) return after;
     }
@@ -248,7 +248,7 @@ class AdaptiveNaturalGradient final : public Optimizer {
     // The new inverse times the gradients is the gains, scaled.
     const Matrix<double> direction = product<double, Transposed::right>(residuals, gains);
     learner.free.scatter(direction.row(0).transpose(), next);
-    next = learner.weights.padded - learner.learning_rate / (1 - kept_) * next;
+    next = learner.weights.augmented - learner.learning_rate / (1 - kept_) * next;
     return true;
   }
 

@@ -27,12 +27,12 @@ class PopulationLoss {
 
   void update(const Weights<double>& student) { student_.update(student); }
 
-  /// Adds to `loss` and to the padded `gradient`. Either may be null.
+  /// Adds to `loss` and to the augmented `gradient`. Either may be null.
   void add(const Layout& layout, Loss* loss, Vector<double>* gradient) {
-    const Loss own = overlap(student_, student_, share_, layout, gradient);
-    const Loss cross = overlap(student_, teacher_, -share_, layout, gradient);
+    const Loss own = inner_product(student_, student_, share_, layout, gradient);
+    const Loss cross = inner_product(student_, teacher_, -share_, layout, gradient);
     if (loss == nullptr) return;
-    if (!teacher_energy_) teacher_energy_ = overlap(teacher_, teacher_, share_, layout, nullptr);
+    if (!teacher_energy_) teacher_energy_ = inner_product(teacher_, teacher_, share_, layout, nullptr);
     loss->value += (own.value + teacher_energy_->value) / 2 + cross.value;
     loss->noise += own.noise + teacher_energy_->noise;
   }
@@ -93,8 +93,8 @@ class PopulationLoss {
   }
 
   /// sign·E[f_rows·f_cols]. Its derivative in the weights of `rows` is added to `gradient`.
-  Loss overlap(const Units<double>& rows, const Units<double>& cols, double sign, const Layout& layout,
-               Vector<double>* gradient) {
+  Loss inner_product(const Units<double>& rows, const Units<double>& cols, double sign, const Layout& layout,
+                     Vector<double>* gradient) {
     const Index height = pair_time(rows, cols) > 100 ? 2 : tile_height / 2,
                 strips = blocks_of(rows.size(), height);
     const int threads = threads_for(pair_work(rows, cols));
@@ -114,7 +114,7 @@ class PopulationLoss {
 
   static void add_tile(const Units<double>& rows, const Units<double>& cols, const Tile& tile, double sign,
                        Workspace& workspace, const Layout& layout, Loss& loss, Vector<double>* gradient) {
-    auto of_s = zeroed(workspace.of_s, tile.height, padded<double>(tile.width));
+    auto of_s = zeroed(workspace.of_s, tile.height, whole_packs<double>(tile.width));
     compute_tile(rows, cols, tile, workspace.tile, [&](Index i, MomentRow<double> row) {
       V value{}, size{}, mean{}, own{};
       for (Index j = 0; j < tile.width; j += double_lanes) {

@@ -6,10 +6,10 @@
 
 namespace fisherform::detail {
 
-/// `gradient` is padded, or null.
+/// `gradient` is augmented, or null.
 inline Loss sample_loss(const Weights<double>& weights, const MatrixView& X, const MatrixView& y,
                         Vector<double>* gradient) {
-  const Index size = gradient != nullptr ? weights.padded.size() : 0;
+  const Index size = gradient != nullptr ? weights.augmented.size() : 0;
   // The loss and its scale ride behind the gradient.
   const auto add = [&](const Responses<double>& responses, Index first, Vector<double>& sum) {
     const Matrix<double> outputs = responses.outputs(weights);
@@ -55,12 +55,13 @@ FISHERFORM_INLINE double dot(const double* left, const double* right, Index coun
 class SingleSample {
  public:
   explicit SingleSample(const Layout& layout)
-      : outputs(layout.shape().outputs), units_(Matrix<double>::Zero(3, padded<double>(layout.units()))) {}
+      : outputs(layout.shape().outputs),
+        units_(Matrix<double>::Zero(3, whole_packs<double>(layout.units()))) {}
 
   /// x is followed by the biases' constant 1.
   FISHERFORM_INLINE void evaluate(const Weights<double>& weights, const double* x) {
     const Index k = weights.layout.units(), width = weights.layout.width();
-    const double* const J = weights.padded.data();
+    const double* const J = weights.augmented.data();
     double* const h = &units_(0, 0);
     for (Index i = 0; i < k; ++i) h[i] = dot(J + i * width, x, width);
     if (weights.shape().output_bias) h[k - 1] = saturated_input;
@@ -72,12 +73,12 @@ class SingleSample {
     for (Index p = 0; p < outputs.size(); ++p) outputs[p] = dot(J + k * (width + p), &units_(1, 0), k);
   }
 
-  /// next = weights − rates ∘ ∇½‖y − f(x)‖², on padded vectors.
+  /// next = weights − rates ∘ ∇½‖y − f(x)‖², on augmented vectors.
   FISHERFORM_INLINE void descend(const Weights<double>& weights, const double* x, const double* y,
                                  const double* __restrict rates, double* __restrict next) {
     evaluate(weights, x);
     const Index k = weights.layout.units(), width = weights.layout.width();
-    const double* const now = weights.padded.data();
+    const double* const now = weights.augmented.data();
     for (Index i = 0; i < k; ++i) {
       double signal = 0;
       for (Index p = 0, at = k * width + i; p < outputs.size(); ++p, at += k) {

@@ -1,7 +1,7 @@
 // What a network is trained on: a teacher under an input distribution, or a data set.
 #pragma once
 
-#include "../fisher/operator.hpp"
+#include "../operator/operator.hpp"
 #include "sample_loss.hpp"
 
 namespace fisherform {
@@ -34,7 +34,7 @@ class Objective {
       components_.emplace_back(student, *task_->teacher, component);
   }
 
-  /// Also sets the padded `gradient`, unless it is null.
+  /// Also sets the augmented `gradient`, unless it is null.
   Loss loss(const Weights<double>& student, Vector<double>* gradient = nullptr) {
     Loss loss;
     evaluate(student, &loss, gradient);
@@ -43,9 +43,9 @@ class Objective {
 
   /// In the order of theta.
   Vector<double> gradient(const Weights<double>& student) {
-    Vector<double> padded, gradient(student.layout.size());
-    evaluate(student, nullptr, &padded);
-    student.layout.gather(padded, gradient);
+    Vector<double> augmented, gradient(student.layout.size());
+    evaluate(student, nullptr, &augmented);
+    student.layout.gather(augmented, gradient);
     return gradient;
   }
 
@@ -82,7 +82,7 @@ class Objective {
       if (loss != nullptr) *loss = value;
       return;
     }
-    if (gradient != nullptr) gradient->setZero(student.padded.size());
+    if (gradient != nullptr) gradient->setZero(student.augmented.size());
     for (PopulationLoss& component : components_) {
       component.update(student);
       component.add(student.layout, loss, gradient);

@@ -30,7 +30,7 @@ class Trainer {
         schedule_(std::move(schedule)),
         optimizer_(make_optimizer(learner_)),
         step_(schedule_.first_step),
-        next_(learner_.weights.padded) {
+        next_(learner_.weights.augmented) {
     const auto records = static_cast<Index>(schedule_.recorded_steps.size());
     require_memory("the record of the run", records, next_.size(), 3 * sizeof(double), "record fewer steps");
     // The exact loss costs more than a stochastic step, so stop_loss looks at it only now and then.
@@ -74,7 +74,7 @@ class Trainer {
     const auto step = static_cast<double>(step_);
     if (!history_.steps.empty() && history_.steps.back() == step) return;
     const double loss = learner_.loss().value;
-    const Vector<double> theta = learner_.theta(learner_.weights.padded);
+    const Vector<double> theta = learner_.theta(learner_.weights.augmented);
     history_.parameters.insert(history_.parameters.end(), theta.begin(), theta.end());
     history_.losses.push_back(loss);
     history_.steps.push_back(step);

@@ -24,7 +24,7 @@ using Mask = std::vector<bool>;
 namespace detail {
 
 /// The kernels see no biases. A hidden bias is the weight of one more input that is always 1, and an
-/// output bias is the weight of one more unit that is always 1. A *padded* vector holds the first
+/// output bias is the weight of one more unit that is always 1. An *augmented* vector holds the first
 /// layer (units × width) and then the second (outputs × units) in that form.
 class Layout {
  public:
@@ -47,7 +47,7 @@ class Layout {
   Index size() const { return masked() ? static_cast<Index>(positions_.size()) : shape_.parameters(); }
   Index units() const { return shape_.units + (shape_.output_bias ? 1 : 0); }
   Index width() const { return shape_.inputs + (shape_.bias ? 1 : 0); }
-  Index padded_size() const { return units() * (width() + shape_.outputs); }
+  Index augmented_size() const { return units() * (width() + shape_.outputs); }
 
   /// The position in theta of the weight from input a to unit i.
   Index first_position(Index i, Index a) const {
@@ -71,8 +71,8 @@ class Layout {
     return free_index(shape_.units * shape_.inputs) == shape_.units * shape_.inputs;
   }
 
-  /// The place in a padded vector of a position in theta.
-  Index padded_index(Index position) const {
+  /// The place in an augmented vector of a position in theta.
+  Index augmented_index(Index position) const {
     const Index k = shape_.units, n = shape_.inputs;
     if (position < k * n) return shape_.bias ? position + position / n : position;
     if (position < k * width()) return (position - k * n) * width() + n;
@@ -81,32 +81,32 @@ class Layout {
     return second + (rest - shape_.outputs * k) * units() + k;
   }
 
-  /// Spreads a vector over the free parameters into a padded one that is zero elsewhere.
+  /// Spreads a vector over the free parameters into an augmented one that is zero elsewhere.
   template <class Source, class T>
-  void scatter(const Source& values, Vector<T>& padded) const {
+  void scatter(const Source& values, Vector<T>& augmented) const {
     if (plain()) {
-      padded = values.template cast<T>();
+      augmented = values.template cast<T>();
       return;
     }
-    padded.setZero(padded_size());
-    for (Index i = 0; i < size(); ++i) padded[padded_index(position(i))] = values[i];
+    augmented.setZero(augmented_size());
+    for (Index i = 0; i < size(); ++i) augmented[augmented_index(position(i))] = values[i];
   }
   template <class T, class Target>
-  void gather(const Vector<T>& padded, Target&& values) const {
+  void gather(const Vector<T>& augmented, Target&& values) const {
     if (plain()) {
-      values = padded;
+      values = augmented;
       return;
     }
-    for (Index i = 0; i < size(); ++i) values[i] = padded[padded_index(position(i))];
+    for (Index i = 0; i < size(); ++i) values[i] = augmented[augmented_index(position(i))];
   }
 
-  template <class Padded>
-  auto first(Padded& padded) const {
-    return view(padded.data(), units(), width());
+  template <class Augmented>
+  auto first(Augmented& augmented) const {
+    return view(augmented.data(), units(), width());
   }
-  template <class Padded>
-  auto second(Padded& padded) const {
-    return view(padded.data() + units() * width(), shape_.outputs, units());
+  template <class Augmented>
+  auto second(Augmented& augmented) const {
+    return view(augmented.data() + units() * width(), shape_.outputs, units());
   }
 
  private:

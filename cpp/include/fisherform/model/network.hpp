@@ -26,20 +26,20 @@ inline void require_parameters(const Shape& shape, const VectorView& theta) {
   require_finite("theta", theta, largest_weight);
 }
 
-/// A network as the kernels see it: one padded vector (see Layout), in the working precision.
+/// A network as the kernels see it: one augmented vector (see Layout), in the working precision.
 template <class T>
 struct Weights {
   Layout layout;  // never masked
   Activation activation;
-  Vector<T> padded;
+  Vector<T> augmented;
 
   template <class Theta>
   Weights(const Shape& shape, Activation kind, const Theta& theta) : layout(shape), activation(kind) {
-    layout.scatter(theta, padded);
+    layout.scatter(theta, augmented);
   }
   const Shape& shape() const { return layout.shape(); }
-  auto first() const { return layout.first(padded); }
-  auto second() const { return layout.second(padded); }
+  auto first() const { return layout.first(augmented); }
+  auto second() const { return layout.second(augmented); }
 };
 
 }  // namespace detail

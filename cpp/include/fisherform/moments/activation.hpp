@@ -60,11 +60,11 @@ template <class T>
 FISHERFORM_INLINE Response<Pack<T>> respond(Activation activation, const Pack<T>& h) {
   using V = Pack<T>;
   if (activation == Activation::erf) {
-    const V slope = root<T>(2 / pi<T>()) * decay(V(-0.5 * h * h));
-    return {gauss_error(h), slope, -h * slope};
+    const V slope = root<T>(2 / pi<T>()) * exponential(V(-0.5 * h * h));
+    return {erf_unit(h), slope, -h * slope};
   }
   const V value = hyperbolic_tangent(h);
-  const V e = decay(V(-2.0 * magnitude(h)));
+  const V e = exponential(V(-2.0 * magnitude(h)));
   const V slope = 4.0 * e / square<V>(1.0 + e);  // 1 − tanh² would cancel in a saturated unit
   return {value, slope, -2.0 * value * slope};
 }

@@ -48,7 +48,7 @@ FISHERFORM_INLINE Pack<T> four_owen(const Pack<T>& p, const Pack<T>& y, const Pa
   V sum = splat(T(0));
   for (int i = 0; i < orthant_nodes<T>; ++i) {
     const V stretch = 1.0 + square<V>(ratio * rule.nodes[i]);
-    sum += rule.weights[i] * decay(V(exponent * stretch)) / stretch;
+    sum += rule.weights[i] * exponential(V(exponent * stretch)) / stretch;
   }
   sum *= ratio * (2 / pi<T>());
   // For |y| > |p|, reflect: 4·T(p, y/p) + 4·T(y, p/y) = 1 − φ(p)·φ(y).
@@ -77,7 +77,7 @@ FISHERFORM_INLINE Pack<T> product_moment(const OrthantSide<Pack<T>>& i, const Or
     for (int node = 0; node < orthant_nodes<T>; ++node) {
       const V s = rho * T((1 + rule.nodes[node]) / 2);
       const V secant = 1.0 / root(V(1.0 - s * s));
-      result += rule.weights[node] * secant * decay(V((cross * s - half_sum) * secant * secant));
+      result += rule.weights[node] * secant * exponential(V((cross * s - half_sum) * secant * secant));
     }
     result = i.phi_p * j.phi_p + result * rho * (1 / pi<T>());
   }

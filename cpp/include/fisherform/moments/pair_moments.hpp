@@ -102,9 +102,9 @@ FISHERFORM_INLINE void add_erf_moments(const PairSide<Pack<T>>& i, const PairSid
   } else {
     const V z_i = (a_j * i.mean - c * j.mean) * inverse_d, z_j = (a_i * j.mean - c * i.mean) * inverse_d;
     const V y_i = z_j * root_d * i.inverse_root_a, y_j = z_i * root_d * j.inverse_root_a;
-    const OrthantSide<V> from_i{i.mean * i.inverse_root_a, y_i, i.response, gauss_error(y_i)};
-    const OrthantSide<V> from_j{j.mean * j.inverse_root_a, y_j, j.response, gauss_error(y_j)};
-    m11 *= decay(V(-0.5 * (from_i.p * from_i.p + y_i * y_i)));  // m_i·z_i + m_j·z_j as a sum of squares
+    const OrthantSide<V> from_i{i.mean * i.inverse_root_a, y_i, i.response, erf_unit(y_i)};
+    const OrthantSide<V> from_j{j.mean * j.inverse_root_a, y_j, j.response, erf_unit(y_j)};
+    m11 *= exponential(V(-0.5 * (from_i.p * from_i.p + y_i * y_i)));  // m_i·z_i + m_j·z_j as a sum of squares
     const V m10 = weight * i.slope * from_i.phi_y, m01 = weight * j.slope * from_j.phi_y;
     const V m20 = -(i.mean * m10 + c * m11) * i.inverse_a;
     const V m21 = -z_i * m11, m31 = (z_i * z_i - a_j * inverse_d) * m11;

@@ -8,7 +8,7 @@ namespace fisherform::detail {
 
 inline constexpr Index sample_block = 256;
 
-/// Every unit's response to a block of samples, one sample to a row, in Layout's padded form.
+/// Every unit's response to a block of samples, one sample to a row, in Layout's augmented form.
 template <class T>
 struct Responses {
   Matrix<T> x;                        // samples × width
@@ -19,7 +19,7 @@ struct Responses {
     const Index k = weights.layout.units();
     x.leftCols(X.cols()) = X.cast<T>();
     // The elementwise pass runs over the block as one vector, padded to whole packs.
-    Matrix<T> flat = Matrix<T>::Zero(3, padded<T>(X.rows() * k));
+    Matrix<T> flat = Matrix<T>::Zero(3, whole_packs<T>(X.rows() * k));
     const auto block = [&](Index row) { return Eigen::Map<Matrix<T>>(&flat(row, 0), X.rows(), k); };
     multiply<T, Transposed::right>(block(0), x, weights.first());
     if (weights.shape().output_bias) block(0).col(k - 1).setConstant(saturated_input);
@@ -39,7 +39,7 @@ struct Responses {
     return product<T, Transposed::right>(value, weights.second());
   }
 
-  /// The derivative of f(x) along a padded vector: samples × outputs.
+  /// The derivative of f(x) along an augmented vector: samples × outputs.
   Matrix<T> derivative(const Weights<T>& weights, const Vector<T>& along) const {
     const Matrix<T> hidden =
         product<T, Transposed::right>(x, weights.layout.first(along)).cwiseProduct(slope);
@@ -48,7 +48,7 @@ struct Responses {
     return result;
   }
 
-  /// Adds Σ_t Σ_p signal(t, p)·∇f_p(x_t) to a padded vector.
+  /// Adds Σ_t Σ_p signal(t, p)·∇f_p(x_t) to an augmented vector.
   void backpropagate(const Weights<T>& weights, const Matrix<T>& signal, Vector<T>& sum) const {
     const Matrix<T> hidden = product<T>(signal, weights.second()).cwiseProduct(slope);
     add_product<T, Transposed::left>(weights.layout.first(sum), hidden, x);
@@ -58,7 +58,7 @@ struct Responses {
   /// The Jacobian factors as ∂f_p(x_t)/∂θ_u = feature(t, u)·route(p, u), over the free parameters u.
   Matrix<T> features(const Layout& layout) const {
     Matrix<T> result(x.rows(), layout.size());
-    Vector<T> all(layout.padded_size());
+    Vector<T> all(layout.augmented_size());
     for (Index t = 0; t < x.rows(); ++t) {
       layout.first(all).noalias() = slope.row(t).transpose().lazyProduct(x.row(t));
       layout.second(all).rowwise() = value.row(t);
@@ -72,7 +72,7 @@ struct Responses {
 template <class T>
 Matrix<T> routes(const Weights<T>& weights, const Layout& layout) {
   Matrix<T> result(weights.shape().outputs, layout.size());
-  Vector<T> all(layout.padded_size());
+  Vector<T> all(layout.augmented_size());
   for (Index p = 0; p < result.rows(); ++p) {
     layout.first(all).colwise() = weights.second().row(p).transpose();
     layout.second(all).setZero();
@@ -85,7 +85,7 @@ Matrix<T> routes(const Weights<T>& weights, const Layout& layout) {
 /// The rough time of one pass over the samples, in nanoseconds.
 template <class T>
 double pass_time(const Weights<T>& weights, Index samples) {
-  return static_cast<double>(samples * (2 * weights.padded.size() + 100 * weights.layout.units())) *
+  return static_cast<double>(samples * (2 * weights.augmented.size() + 100 * weights.layout.units())) *
          multiply_add_time<T>;
 }
 

@@ -31,8 +31,8 @@ struct TileWorkspace {
   Vector<T> covariances, moments;
 
   void reserve(Index height, Index width) {
-    grow(covariances, height * padded<T>(width));
-    grow(moments, hessian_moments * padded<T>(width));
+    grow(covariances, height * whole_packs<T>(width));
+    grow(moments, hessian_moments * whole_packs<T>(width));
   }
 };
 
@@ -40,7 +40,7 @@ struct TileWorkspace {
 template <RowKind Kind = RowKind::plain, class T, class Visit>
 void compute_tile(const Units<T>& rows, const Units<T>& cols, const Tile& tile, TileWorkspace<T>& workspace,
                   const Visit& visit) {
-  const Index stride = padded<T>(tile.width);
+  const Index stride = whole_packs<T>(tile.width);
   auto c = zeroed(workspace.covariances, tile.height, stride);
   add_product<T>(c, rows.s().block(tile.row, 0, tile.height, rows.gaussian().size()),
                  cols.J_columns().middleCols(tile.col, stride));

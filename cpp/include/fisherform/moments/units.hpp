@@ -29,7 +29,8 @@ class Units {
         outputs_(weights.shape().outputs),
         centred_(gaussian.centred() && !weights.shape().bias && !weights.shape().output_bias),
         rows_(Matrix<T>::Zero(size_ + 1, width_)),
-        columns_(Matrix<T>::Zero(2 * width_ + outputs_ + 2 + rows_per_node * rule_.size, padded<T>(size_))) {
+        columns_(
+            Matrix<T>::Zero(2 * width_ + outputs_ + 2 + rows_per_node * rule_.size, whole_packs<T>(size_))) {
     if (!gaussian.centred()) rows_.row(size_).head(gaussian.size()) = gaussian.mean.cast<T>();
     if (weights.shape().bias) rows_(size_, width_ - 1) = 1;
     update(weights);

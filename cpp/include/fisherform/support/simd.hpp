@@ -46,7 +46,7 @@ inline constexpr Index lanes = std::is_same_v<T, double> ? double_lanes : 1;
 
 /// The smallest whole number of packs that holds `count` values.
 template <class T>
-constexpr Index padded(Index count) {
+constexpr Index whole_packs(Index count) {
   return blocks_of(count, lanes<T>) * lanes<T>;
 }
 

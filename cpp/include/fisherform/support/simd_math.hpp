@@ -28,7 +28,7 @@ T root(const T& x) {
 
 /// exp(x), for x ≤ 0.
 template <class T>
-T decay(const T& x) {
+T exponential(const T& x) {
   using std::exp;
   return x < -1e4 ? T(0) : T(exp(x));
 }
@@ -42,7 +42,7 @@ T angle(const T& y, const T& x) {
 
 /// The paper's activation, φ(z) = erf(z/√2).
 template <class T>
-T gauss_error(const T& z) {
+T erf_unit(const T& z) {
   using std::erf;
   static const T scale = root(T(0.5));
   return erf(z * scale);
@@ -80,11 +80,11 @@ FISHERFORM_INLINE DoublePack root(DoublePack x) {
 }
 
 /// exp(x) = power·(1 + excess), where power is a power of two, or zero once exp(x) underflows.
-struct Exponential {
+struct SplitExponential {
   DoublePack power, excess;
 };
 
-FISHERFORM_INLINE Exponential split_exponential(DoublePack x) {
+FISHERFORM_INLINE SplitExponential split_exponential(DoublePack x) {
   static constexpr double fit[] = {// (exp(r) − 1 − r)/r² for |r| ≤ log(2)/2
                                    2.0914685161418067e-09,
                                    2.5105214474751413e-08,
@@ -108,8 +108,8 @@ FISHERFORM_INLINE Exponential split_exponential(DoublePack x) {
           multiply_add(polynomial(r, fit), r * r, r)};
 }
 
-FISHERFORM_INLINE DoublePack decay(DoublePack x) {
-  const Exponential e = split_exponential(x);
+FISHERFORM_INLINE DoublePack exponential(DoublePack x) {
+  const SplitExponential e = split_exponential(x);
   return multiply_add(e.power, e.excess, e.power);
 }
 
@@ -131,7 +131,7 @@ FISHERFORM_INLINE DoublePack angle(DoublePack y, DoublePack x) {
   return times_sign(rotation + multiply_add(polynomial(t2, fit), t * t2, t), y);
 }
 
-FISHERFORM_INLINE DoublePack gauss_error(DoublePack z) {
+FISHERFORM_INLINE DoublePack erf_unit(DoublePack z) {
   static constexpr double centre[] = {// φ(z)/z in z², for |z| ≤ 1.5
                                       9.717248905811676e-15,   -3.857396430751002e-13, 1.0086059319706782e-11,
                                       -2.2569541202496658e-10, 4.546531444838321e-09,  -8.245276132652749e-08,
@@ -150,13 +150,13 @@ FISHERFORM_INLINE DoublePack gauss_error(DoublePack z) {
   const auto far = size > 1.5;
   if (any(far)) {
     const DoublePack ratio = polynomial((size - 4.0) / (size + 4.0), tail);
-    value = far ? multiply_add(-ratio, decay(-0.5 * z2), splat(1.0)) : value;
+    value = far ? multiply_add(-ratio, exponential(-0.5 * z2), splat(1.0)) : value;
   }
   return times_sign(value, z);
 }
 
 FISHERFORM_INLINE DoublePack hyperbolic_tangent(DoublePack z) {
-  const Exponential e = split_exponential(-2.0 * magnitude(z));
+  const SplitExponential e = split_exponential(-2.0 * magnitude(z));
   const DoublePack minus_one = multiply_add(e.power, e.excess, e.power - 1.0);  // exp(−2|z|) − 1
   return times_sign(-minus_one / (2.0 + minus_one), z);
 }

@@ -3,7 +3,7 @@
 
 #include <Eigen/Eigenvalues>
 
-#include "precision.hpp"
+#include "../operator/precision.hpp"
 #include "split.hpp"
 
 namespace fisherform::detail {

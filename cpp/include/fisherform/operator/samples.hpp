@@ -31,24 +31,24 @@ void average_gram(const Weights<T>& weights, const Matrix<double>& X, const Matr
 }
 
 template <class T>
-void empirical_dense(const Weights<T>& weights, const Layout& layout, const Matrix<double>& X,
-                     MatrixRef<T> out) {
+void sample_dense(const Weights<T>& weights, const Layout& layout, const Matrix<double>& X,
+                  MatrixRef<T> out) {
   const auto features = [&](const Responses<T>& responses) { return responses.features(layout); };
   average_gram<T>(weights, X, routes(weights, layout), features, out);
 }
 
 template <class T>
-Vector<T> empirical_product(const Weights<T>& weights, const Matrix<double>& X, const Vector<T>& v) {
+Vector<T> sample_product(const Weights<T>& weights, const Matrix<double>& X, const Vector<T>& v) {
   return average_over(weights, X, v.size(), [&](const Responses<T>& responses, Index, Vector<T>& sum) {
     responses.backpropagate(weights, responses.derivative(weights, v), sum);
   });
 }
 
 template <class T>
-Vector<T> empirical_diagonal(const Weights<T>& weights, const Matrix<double>& X) {
+Vector<T> sample_diagonal(const Weights<T>& weights, const Matrix<double>& X) {
   const Layout& layout = weights.layout;
   Vector<T> diagonal =
-      average_over(weights, X, layout.padded_size(), [&](const Responses<T>& r, Index, Vector<T>& sum) {
+      average_over(weights, X, layout.augmented_size(), [&](const Responses<T>& r, Index, Vector<T>& sum) {
         add_product<T, Transposed::left>(layout.first(sum), r.slope.cwiseAbs2(), r.x.cwiseAbs2());
         layout.second(sum).rowwise() += r.value.colwise().squaredNorm();
       });

@@ -1,7 +1,7 @@
 // Cholesky solves and log-determinants in one working precision, each with an error estimate.
 #pragma once
 
-#include "precision.hpp"
+#include "../operator/precision.hpp"
 #include "split.hpp"
 
 namespace fisherform::detail {

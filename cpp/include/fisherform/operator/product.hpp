@@ -18,7 +18,7 @@ enum class Projection {
 template <class T>
 class Product {
  public:
-  /// out += share·F·v, on padded vectors.
+  /// out += share·F·v, on augmented vectors.
   void add(const Weights<T>& weights, PairMoments<T>& pairs, const Vector<T>& v, Projection projection,
            Vector<T>& out) {
     const Units<T>& units = pairs.units();
@@ -62,7 +62,7 @@ class Product {
   void add_tile(const Weights<T>& weights, PairMoments<T>& pairs, const Tile& tile, const Vector<T>& v,
                 Projection projection, Workspace& workspace, Vector<T>& out) const {
     const Units<T>& units = pairs.units();
-    const Index n = units.gaussian().size(), stride = padded<T>(tile.width);
+    const Index n = units.gaussian().size(), stride = whole_packs<T>(tile.width);
     auto out_first = weights.layout.first(out);
     auto of_spread = zeroed(workspace.of_spread, tile.height, stride);
     auto of_s = zeroed(workspace.of_s, tile.height, stride);  // holds s_i·V_j until it is overwritten

@@ -4,7 +4,7 @@
 // and for Σ = σ²I, which needs no whitening, the whole spectrum splits in the same way.
 #pragma once
 
-#include "operator.hpp"
+#include "../operator/operator.hpp"
 
 namespace fisherform::detail {
 
@@ -44,9 +44,9 @@ struct Split {
                                                       fisher.components()[0].units().s().topRows(k));
     shape.inputs = k;
     Weights<T> weights(shape, fisher.weights().activation, Vector<T>::Zero(shape.parameters()));
-    weights.layout.first(weights.padded).topRows(k) =
+    weights.layout.first(weights.augmented).topRows(k) =
         PivotedCholesky<T>(c / T(variance), epsilon<T>()).factor;
-    weights.layout.second(weights.padded) = fisher.weights().second();
+    weights.layout.second(weights.augmented) = fisher.weights().second();
     Mask free;
     if (fisher.layout().masked()) {
       free.assign(k * k, true);

@@ -32,7 +32,7 @@ class RowWriter {
         n_(layout.shape().inputs),
         width_(layout.width()),
         stride_(units_.stride() + (units_.stride() > 64 ? lanes<T> : 0)),  // off the powers of two
-        span_(padded<T>(n_ + 1)),
+        span_(whole_packs<T>(n_ + 1)),
         wide_(lanes<T> > 1 && n_ >= 8) {
     const Index planes = fisher_moments + 1 + (factor_count + 1) * width_ + units_.outputs();
     const Index size = planes * stride_ + span_ * (wide_ ? factor_count * k_ : 0) +

@@ -1,6 +1,6 @@
 // Conjugate gradients on A = F + damping·I, with a two-level preconditioner. With K the Kronecker
 // inverse and Q the coarse solve, it starts from x = Q·g and preconditions by z = K·r, z += Q·(r − A·z).
-// All vectors are padded, and zero where a parameter is frozen.
+// All vectors are augmented, and zero where a parameter is frozen.
 #pragma once
 
 #include <optional>

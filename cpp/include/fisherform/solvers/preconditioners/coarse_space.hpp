@@ -31,7 +31,8 @@ class CoarseSpace {
     return layout.units() * (layout.shape().outputs + (layout.shape().bias ? 2 : 1)) <= largest;
   }
 
-  /// `free` is a padded vector of ones and zeros, and `shift` is empty or has v·x as constant as it can be.
+  /// `free` is an augmented vector of ones and zeros, and `shift` is empty or has v·x as constant as it can
+  /// be.
   CoarseSpace(FisherOperator<double>& fisher, const Vector<double>& free, const Vector<double>& shift,
               double damping)
       : layout_(fisher.weights().layout), k_(layout_.units()) {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "dense.hpp"
-#include "empirical.hpp"
 #include "product.hpp"
+#include "samples.hpp"
 
 namespace fisherform::detail {
 
@@ -25,16 +25,16 @@ class FisherOperator {
   }
 
   /// So that even the first update allocates nothing.
-  void reserve_for_updates() { spare_.resize(weights_.padded.size()); }
+  void reserve_for_updates() { spare_.resize(weights_.augmented.size()); }
 
   /// Takes a checked theta. If its units overflow, the old weights stay.
   void update(const VectorView& theta) {
-    spare_ = weights_.padded;
-    weights_.layout.scatter(theta, weights_.padded);
+    spare_ = weights_.augmented;
+    weights_.layout.scatter(theta, weights_.augmented);
     try {
       for (auto& pairs : components_) pairs.update(weights_);
     } catch (...) {
-      weights_.padded = spare_;
+      weights_.augmented = spare_;
       const InterruptScope uninterrupted(nullptr);
       for (auto& pairs : components_) pairs.update(weights_);
       throw;
@@ -50,7 +50,7 @@ class FisherOperator {
   std::vector<PairMoments<T>>& components() { return components_; }
 
   void fill(StridedMap<T> out) {
-    if (samples() != nullptr) return empirical_dense<T>(weights_, layout_, *samples(), out);
+    if (samples() != nullptr) return sample_dense<T>(weights_, layout_, *samples(), out);
     dense_fill_(layout_, components_, out);
   }
 
@@ -61,10 +61,10 @@ class FisherOperator {
     return out;
   }
 
-  /// out = F·v on padded vectors, ignoring the mask.
+  /// out = F·v on augmented vectors, ignoring the mask.
   void apply(const Vector<T>& v, Vector<T>& out, Projection projection = Projection::none) {
     if (samples() != nullptr) {
-      out = empirical_product(weights_, *samples(), v);
+      out = sample_product(weights_, *samples(), v);
       return;
     }
     tabulate_if_useful();
@@ -72,10 +72,10 @@ class FisherOperator {
     for (auto& pairs : components_) product_.add(weights_, pairs, v, projection, out);
   }
 
-  /// The diagonal as a padded vector, in O(kn).
+  /// The diagonal as an augmented vector, in O(kn).
   Vector<T> diagonal() const {
-    if (samples() != nullptr) return empirical_diagonal(weights_, *samples());
-    Vector<T> diagonal = Vector<T>::Zero(layout_.padded_size());
+    if (samples() != nullptr) return sample_diagonal(weights_, *samples());
+    Vector<T> diagonal = Vector<T>::Zero(layout_.augmented_size());
     Matrix<T> scratch(fisher_moments, lanes<T>);
     const MomentRow<T> row{scratch.data(), lanes<T>};
     for (const auto& pairs : components_) {
@@ -97,7 +97,7 @@ class FisherOperator {
     return diagonal;
   }
 
-  /// G = (wᵀw) ∘ E[φ′(h_i)·φ′(h_j)] over the padded units. Away from the span of J, F is G ⊗ Σ.
+  /// G = (wᵀw) ∘ E[φ′(h_i)·φ′(h_j)] over the augmented units. Away from the span of J, F is G ⊗ Σ.
   Matrix<T> gains() {
     const Index k = layout_.units();
     Matrix<T> gain = Matrix<T>::Zero(k, k);
