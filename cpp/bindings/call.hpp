@@ -9,6 +9,10 @@
 #include <chrono>
 #include <fisherform/support/parallel.hpp>
 
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
 namespace py = pybind11;
 
 namespace fisherform::bindings {
@@ -64,11 +68,6 @@ inline void translate_errors(std::exception_ptr failure) {  // NOLINT(performanc
     py::set_error(type("ConvergenceError"),
                   type("ConvergenceError")(error.what(), error.best, error.residual));
   }
-}
-
-inline void bind_process(py::module_& module) {
-  py::register_local_exception_translator(&translate_errors);
-  module.def("set_num_threads", &ThreadCount::set);
 }
 
 }  // namespace fisherform::bindings

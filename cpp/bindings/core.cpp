@@ -1,9 +1,13 @@
-// The double-precision module, built once for each SIMD variant. It is one translation unit, so that
-// Eigen's kernels are compiled once.
+// The Python module, built once for any CPU.
 #include "bayes.hpp"
 #include "learning.hpp"
+#include "process.hpp"
 
-PYBIND11_MODULE(FISHERFORM_MODULE, module) {
+const fisherform::detail::Kernels<double>& fisherform::detail::double_kernels() {
+  return *bindings::chosen_kernels;
+}
+
+PYBIND11_MODULE(_core, module) {
   using namespace fisherform::bindings;
   bind_process(module);
   bind_model(module);

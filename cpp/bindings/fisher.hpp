@@ -9,14 +9,8 @@ namespace fisherform::bindings {
 
 using Array = py::array_t<double, py::array::c_style>;
 
-inline const ExtendedPrecision& extended_table() {
-  PYBIND11_CONSTINIT static py::gil_safe_call_once_and_store<const ExtendedPrecision*> table;
-  const auto load = [] {
-    const auto capsule = py::module_::import("fisherform._extended").attr("table").cast<py::capsule>();
-    return capsule.get_pointer<const ExtendedPrecision>();
-  };
-  return *table.call_once_and_store_result(load).get_stored();
-}
+/// Defined in extended.cpp, so that only that file compiles extended precision.
+const ExtendedPrecision& extended_table();
 
 inline void lapack_eigensolver(double* matrix, Index size, double* values, bool vectors) {
   const py::gil_scoped_acquire gil;

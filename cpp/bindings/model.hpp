@@ -18,10 +18,13 @@ inline Mask mask_from(const std::optional<Flags>& free) {
 }
 
 inline void bind_model(py::module_& module) {
+  py::class_<ActivationFunction>(module, "Activation", py::module_local())
+      .def_static("named", &ActivationFunction::named);
+
   py::class_<Network>(module, "Network", py::module_local())
-      .def(py::init([](const MatrixView& J, const MatrixView& w, std::string_view activation,
+      .def(py::init([](const MatrixView& J, const MatrixView& w, const ActivationFunction& activation,
                        const VectorView& bias, const VectorView& output_bias) {
-        return Network(J, w, detail::activation_named(activation), bias, output_bias);
+        return Network(J, w, activation, bias, output_bias);
       }))
       .def("parameters", &Network::parameters)
       .def("with_parameters", &Network::with_parameters)

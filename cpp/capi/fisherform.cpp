@@ -1,7 +1,7 @@
 #include "fisherform.h"
 
 #include <cstdio>
-#include <fisherform/fisher/fisher.hpp>
+#include <fisherform/fisherform.hpp>
 
 struct fisherform_inputs {
   fisherform::Inputs inputs;

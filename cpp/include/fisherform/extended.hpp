@@ -5,34 +5,24 @@
 // entries to double already destroys the small eigenvalues.
 #pragma once
 
-#include "fisher/direct.hpp"
-#include "fisher/spectrum.hpp"
+#include "fisherform.hpp"
+#include "kernels.hpp"
+#include "operator/operator.ipp"
+#include "solvers/direct.hpp"
+#include "solvers/spectrum.hpp"
+#include "support/linear_algebra.ipp"
 #include "support/multiprecision.hpp"
 
 namespace fisherform {
+inline namespace FISHERFORM_SIMD {
 namespace detail {
-
-inline Inputs inputs_from(const PlainProblem& problem) {
-  const Index n = problem.shape.inputs;
-  if (problem.samples != nullptr)
-    return Inputs::samples(Eigen::Map<const Matrix<double>>(problem.samples, problem.sample_count, n));
-  Vector<double> weights(problem.components.size());
-  std::vector<Gaussian> components;
-  for (const PlainGaussian& plain : problem.components) {
-    weights[static_cast<Index>(components.size())] = plain.weight;
-    const Eigen::Map<const Vector<double>> mean(plain.mean, plain.mean != nullptr ? n : 0);
-    components.push_back(InputsAccess::checked_gaussian(
-        Eigen::Map<const Vector<double>>(plain.variances, n),
-        Eigen::Map<const Matrix<double>>(plain.covariance, plain.covariance != nullptr ? n : 0, n), mean));
-  }
-  return Inputs::mixture(weights, components);
-}
 
 template <class T, class Work>
 auto in_precision(const PlainProblem& problem, const Work& work) {
-  const InterruptScope scope(problem.interrupt);
-  const Eigen::Map<const Vector<double>> theta(problem.theta.data(), problem.shape.parameters());
-  FisherOperator<T> fisher({problem.shape, problem.activation, theta}, inputs_from(problem), problem.free);
+  Weights<T> weights(problem.weights.shape(), problem.weights.activation,
+                     Vector<T>::Zero(problem.weights.layout.size()));
+  weights.augmented = problem.weights.augmented.template cast<T>();
+  FisherOperator<T> fisher(std::move(weights), problem.inputs, problem.free);
   return work(fisher);
 }
 
@@ -60,4 +50,5 @@ inline const ExtendedPrecision& extended_precision() {
   return table;
 }
 
+}  // namespace FISHERFORM_SIMD
 }  // namespace fisherform

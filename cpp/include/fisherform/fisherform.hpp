@@ -1,6 +1,7 @@
 // The public C++ interface, which needs only Eigen. For extended precision add <fisherform/extended.hpp>.
 // Everything in fisherform::detail, and every other header path, is private.
 //
+//   ActivationFunction          the hidden units' function
 //   Network, Gaussian, Inputs   the model, checked once
 //   Lemma                       Lemma 1 for one pair of units
 //   Fisher                      the dense matrix, products, solves and spectra
@@ -10,3 +11,7 @@
 #include "fisher/fisher.hpp"
 #include "learning/task.hpp"
 #include "moments/lemma.hpp"
+
+#ifndef FISHERFORM_COMPILED
+#include "definitions.hpp"
+#endif

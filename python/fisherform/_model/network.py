@@ -47,7 +47,9 @@ class Network(Immutable):
         require_type("activation", activation, str)
         first, second = as_array("J", J, 2), np.atleast_1d(as_array("w", w, 0, 1, 2))
         biases = as_optional_vector("bias", bias), as_optional_vector("output_bias", output_bias)
-        compiled = core.Network(first, np.atleast_2d(second), activation, *biases)
+        compiled = core.Network(
+            first, np.atleast_2d(second), core.Activation.named(activation), *biases
+        )
         self._adopt(compiled, first.shape, second.shape, bias is not None, activation)
 
     def _adopt(

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from .native import extended
+from .native import core
 
 # An editable install leaves the Python files in the checkout, so ask a compiled module.
-_PREFIX = Path(extended.__file__).parent
+_PREFIX = Path(core.__file__).parent
 
 
 def get_include() -> str:

@@ -13,20 +13,20 @@ from .arrays import as_integer
 __version__ = version("fisherform")
 
 
-def _load_extended() -> Any:
+def _load_core() -> Any:
     # Spinning OpenMP workers slow down NumPy's own threads. OpenMP reads this only as it loads.
     if "OMP_WAIT_POLICY" in os.environ:
-        return import_module("fisherform._extended")
+        return import_module("fisherform._core")
     os.environ["OMP_WAIT_POLICY"] = "passive"
     try:
-        return import_module("fisherform._extended")
+        return import_module("fisherform._core")
     finally:
         del os.environ["OMP_WAIT_POLICY"]
 
 
-extended = _load_extended()
+core = _load_core()
 _available = [
-    name for name in extended.supported_variants() if find_spec(f"fisherform._core_{name}")
+    name for name in core.supported_variants() if find_spec(f"fisherform._kernels_{name}")
 ]
 _variant = os.environ.get("FISHERFORM_SIMD", "").strip().lower() or next(iter(_available), "")
 if _variant not in _available:
@@ -34,19 +34,18 @@ if _variant not in _available:
         f"FISHERFORM_SIMD={_variant!r} is not a SIMD variant that this build and CPU can run; "
         f"choose from {_available}"
     )
-core: Any = import_module(f"fisherform._core_{_variant}")
+core.use_kernels(import_module(f"fisherform._kernels_{_variant}").table)
 
 
 def set_num_threads(count: int) -> None:
     """Set the number of OpenMP threads for calls from every Python thread."""
     count = as_integer("count", count, least=1, most=4096)
     core.set_num_threads(count)
-    extended.set_num_threads(count)
 
 
 def get_num_threads() -> int:
     """The most threads that a call would use now."""
-    return int(extended.num_threads())
+    return int(core.num_threads())
 
 
 def get_config() -> dict[str, Any]:
@@ -55,16 +54,14 @@ def get_config() -> dict[str, Any]:
         "version": __version__,
         "simd": _variant,
         "simd_available": list(_available),
-        "openmp": extended.has_openmp,
+        "openmp": core.has_openmp,
         "threads": get_num_threads(),
     }
 
 
 def show_config() -> None:
     """Print the SIMD variant and the thread count, and how to set them."""
-    threads = (
-        "set_num_threads or OMP_NUM_THREADS" if extended.has_openmp else "built without OpenMP"
-    )
+    threads = "set_num_threads or OMP_NUM_THREADS" if core.has_openmp else "built without OpenMP"
     print(f"fisherform {__version__}")
     print(f"SIMD variant: {_variant} (FISHERFORM_SIMD chooses from {', '.join(_available)})")
     print(f"threads: {get_num_threads()} ({threads})")

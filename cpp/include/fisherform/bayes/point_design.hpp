@@ -21,13 +21,15 @@ struct Points {
 
   /// Calls visit(first point, √weight·φ, √weight·φ′) for each pack.
   template <class Visit>
-  FISHERFORM_INLINE void respond_to(Activation activation, const double* unit, Index width,
+  FISHERFORM_INLINE void respond_to(const ActivationFunction& activation, const double* unit, Index width,
                                     const Visit& visit) const {
     for (Index t = 0; t < size(); t += double_lanes) {
       DoublePack h{};
       for (Index a = 0; a < width; ++a) h += unit[a] * load(&x(a, t));
-      const auto response = respond<double>(activation, h);
-      visit(t, load(&root_weights[t]) * response.value, load(&root_weights[t]) * response.slope);
+      double value[8]{}, slope[8];
+      store(value, h);
+      respond(traits_of(activation), value, double_lanes, value, slope);
+      visit(t, load(&root_weights[t]) * load<double>(value), load(&root_weights[t]) * load<double>(slope));
     }
   }
 };
@@ -111,7 +113,7 @@ class PointDesign final : public Design {
   }
 
  private:
-  Activation activation_;
+  ActivationFunction activation_;
   std::shared_ptr<const Points> points_;
   Matrix<double> units_, values_, work_;
 };

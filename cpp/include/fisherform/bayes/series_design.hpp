@@ -47,7 +47,7 @@ class SeriesDesign final : public Design {
     scales_.setZero(2, stride);
     scales_.row(0).setOnes();
     for (Index at = 0; at < rule_.size; ++at)
-      scales_.col(at) << rule_.scale_squared(at), rule_.nodes[at].weight;
+      scales_.col(at) << rule_.scale_squared(at), rule_.nodes[at].weight[1];
     term_.resize(count_, stride);
     inverse_.resize(count_, stride);
     roots_.resize(count_ * count_, double_lanes);

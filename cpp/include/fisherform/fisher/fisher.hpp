@@ -5,6 +5,7 @@
 #include "../solvers/conjugate_gradient.hpp"
 
 namespace fisherform {
+inline namespace FISHERFORM_SIMD {
 
 enum class Method { automatic, cholesky, conjugate_gradient };
 
@@ -220,24 +221,7 @@ class Fisher {
   }
 
   detail::PlainProblem plain() const {
-    const auto& weights = operator_.weights();
-    const auto* samples = operator_.samples();
-    detail::PlainProblem problem{weights.shape(),
-                                 weights.activation,
-                                 std::vector<double>(weights.layout.size()),
-                                 operator_.layout().free(),
-                                 {},
-                                 samples != nullptr ? samples->data() : nullptr,
-                                 samples != nullptr ? samples->rows() : 0,
-                                 detail::interrupt_hook};
-    weights.layout.gather(weights.augmented,
-                          Eigen::Map<Vector<double>>(problem.theta.data(), weights.layout.size()));
-    for (const auto& [weight, gaussian] : detail::components_of(operator_.inputs())) {
-      problem.components.push_back({weight, gaussian->variances.data(),
-                                    gaussian->diagonal() ? nullptr : gaussian->covariance.data(),
-                                    gaussian->centred() ? nullptr : gaussian->mean.data()});
-    }
-    return problem;
+    return {operator_.weights(), operator_.inputs(), operator_.layout().free()};
   }
 
   /// Calls attempt(precision, is_the_last) from double (null) upwards, until the error that it returns
@@ -403,4 +387,5 @@ struct FisherAccess {
 };
 
 }  // namespace detail
+}  // namespace FISHERFORM_SIMD
 }  // namespace fisherform

@@ -23,10 +23,8 @@ class Examples {
       const GaussianData& gaussian = *component.gaussian;
       if (gaussian.diagonal()) {
         roots_.emplace_back(gaussian.variances.cwiseSqrt());
-      } else if (gaussian.factor.size() > 0) {
-        roots_.emplace_back(gaussian.factor.triangularView<Eigen::Lower>());
       } else {
-        roots_.push_back(PivotedCholesky<double>(gaussian.covariance, 1e-14).factor);
+        roots_.push_back(gaussian.root());
       }
     }
   }

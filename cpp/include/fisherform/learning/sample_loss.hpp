@@ -64,12 +64,8 @@ class SingleSample {
     const double* const J = weights.augmented.data();
     double* const h = &units_(0, 0);
     for (Index i = 0; i < k; ++i) h[i] = dot(J + i * width, x, width);
-    if (weights.shape().output_bias) h[k - 1] = saturated_input;
-    for (Index i = 0; i < k; i += double_lanes) {
-      const auto response = respond<double>(weights.activation, load(h + i));
-      store(&units_(1, i), response.value);
-      store(&units_(2, i), response.slope);
-    }
+    respond(weights.traits(), h, k, &units_(1, 0), &units_(2, 0));
+    if (weights.shape().output_bias) units_(1, k - 1) = 1, units_(2, k - 1) = 0;
     for (Index p = 0; p < outputs.size(); ++p) outputs[p] = dot(J + k * (width + p), &units_(1, 0), k);
   }
 

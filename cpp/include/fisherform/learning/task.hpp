@@ -5,6 +5,7 @@
 #include "sample_loss.hpp"
 
 namespace fisherform {
+inline namespace FISHERFORM_SIMD {
 namespace detail {
 
 struct TaskData {
@@ -151,4 +152,5 @@ struct TaskAccess {
 };
 }  // namespace detail
 
+}  // namespace FISHERFORM_SIMD
 }  // namespace fisherform

@@ -7,6 +7,7 @@
 #include "network.hpp"
 
 namespace fisherform {
+inline namespace FISHERFORM_SIMD {
 namespace detail {
 
 struct Component {
@@ -14,18 +15,7 @@ struct Component {
   std::shared_ptr<const GaussianData> gaussian;
 };
 
-inline void require_samples(const MatrixView& X) {
-  if (X.size() == 0)
-    reject("X is empty (", X.rows(), " x ", X.cols(), "): it needs at least one sample and input");
-  require_finite("X", X, largest_weight);
-}
-
-inline void require_inputs(const Shape& shape, Index inputs, const char* source) {
-  if (shape.inputs != inputs) {
-    reject("shapes do not match: J has ", shape.inputs, " columns (inputs), but ", source, " has ", inputs,
-           shape.units == inputs ? transpose_hint : "");
-  }
-}
+void require_inputs(const Shape& shape, Index inputs, const char* source);
 
 }  // namespace detail
 
@@ -34,35 +24,10 @@ class Inputs {
  public:
   Inputs(const Gaussian& gaussian) : components_{{1.0, gaussian.data_}} {}
 
-  static Inputs mixture(const VectorView& weights, const std::vector<Gaussian>& components) {
-    using namespace detail;
-    if (components.empty()) reject("components is empty: a mixture needs at least one");
-    require_length("weights", weights.size(), static_cast<Index>(components.size()), "component");
-    require_finite("weights", weights);
-    if (weights.minCoeff() < 0)
-      reject("mixture weights must not be negative, but one is ", weights.minCoeff());
-    constexpr double single_precision_rounding = 1e-6;
-    if (std::abs(weights.sum() - 1) > single_precision_rounding) {
-      reject("mixture weights must sum to 1, but sum to ", std::setprecision(9), weights.sum());
-    }
-    Inputs inputs;
-    for (Index c = 0; c < weights.size(); ++c) {
-      if (components[c].size() != components[0].size()) {
-        reject("components differ in dimension: component ", c, " has ", components[c].size(),
-               " inputs, but component 0 has ", components[0].size());
-      }
-      if (weights[c] > 0) inputs.components_.push_back({weights[c] / weights.sum(), components[c].data_});
-    }
-    return inputs;
-  }
+  static Inputs mixture(const VectorView& weights, const std::vector<Gaussian>& components);
 
   /// The empirical distribution of the rows of X.
-  static Inputs samples(const MatrixView& X) {
-    detail::require_samples(X);
-    Inputs inputs;
-    inputs.samples_ = std::make_shared<const Matrix<double>>(X);
-    return inputs;
-  }
+  static Inputs samples(const MatrixView& X);
 
   Index size() const { return samples_ ? samples_->cols() : components_[0].gaussian->size(); }
 
@@ -78,14 +43,6 @@ namespace detail {
 struct InputsAccess {
   static const std::vector<Component>& components(const Inputs& inputs) { return inputs.components_; }
   static const Matrix<double>* samples(const Inputs& inputs) { return inputs.samples_.get(); }
-  /// Rebuilds a Gaussian from the arrays of one that has passed its checks.
-  static Gaussian checked_gaussian(const VectorView& variances, const MatrixView& covariance,
-                                   const VectorView& mean) {
-    auto data = std::make_shared<GaussianData>(GaussianData::Diagonal{}, variances, mean);
-    data->factor = data->covariance = covariance;
-    if (!factor_cholesky<double>(data->factor)) data->factor.resize(0, 0);
-    return Gaussian(std::move(data));
-  }
 };
 
 /// Empty for a data set.
@@ -109,34 +66,9 @@ struct InputMoments {
   Vector<double> mean;
   Matrix<double> covariance;
 
-  explicit InputMoments(const Inputs& inputs) {
-    const Index n = inputs.size();
-    require_memory("the covariance", n, n, 2 * sizeof(double), "use fewer inputs");
-    covariance.setZero(n, n);
-    Matrix<double> points;
-    Vector<double> shares;
-    if (const auto* samples = samples_of(inputs)) {
-      points = *samples;
-      shares.setConstant(points.rows(), 1 / static_cast<double>(points.rows()));
-    } else {
-      shares.resize(static_cast<Index>(components_of(inputs).size()));
-      points.setZero(shares.size(), n);
-      for (Index c = 0; c < shares.size(); ++c) {
-        const auto& [weight, gaussian] = components_of(inputs)[c];
-        shares[c] = weight;
-        if (!gaussian->centred()) points.row(c) = gaussian->mean;
-        covariance += weight * gaussian->dense();
-      }
-    }
-    mean = points.row(0);
-    points.rowwise() -= mean.transpose();
-    const Matrix<double> shift = product<double>(shares.transpose(), points);
-    mean += shift.row(0).transpose();
-    points = shares.cwiseSqrt().asDiagonal() * (points.rowwise() - shift.row(0));
-    covariance += product<double, Transposed::left>(points, points);
-    mirror_lower<double>(covariance);
-  }
+  explicit InputMoments(const Inputs& inputs);
 };
 
 }  // namespace detail
+}  // namespace FISHERFORM_SIMD
 }  // namespace fisherform

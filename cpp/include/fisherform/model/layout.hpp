@@ -1,10 +1,10 @@
 // Where each weight sits in theta, among the free parameters, and in the kernels' own arrays.
 #pragma once
 
-#include <numeric>
+#include <algorithm>
 #include <vector>
 
-#include "checks.hpp"
+#include "../support/types.hpp"
 
 namespace fisherform {
 
@@ -21,6 +21,7 @@ struct Shape {
 /// One flag for each entry of theta, true where it is free. Empty means that all are.
 using Mask = std::vector<bool>;
 
+inline namespace FISHERFORM_SIMD {
 namespace detail {
 
 /// The kernels see no biases. A hidden bias is the weight of one more input that is always 1, and an
@@ -29,16 +30,7 @@ namespace detail {
 class Layout {
  public:
   Layout() = default;
-  explicit Layout(const Shape& shape, Mask free = {}) : shape_(shape), free_(std::move(free)) {
-    if (!free_.empty()) {
-      require_length("free", static_cast<Index>(free_.size()), shape.parameters(), "parameter");
-      for (Index position = 0; position < shape.parameters(); ++position) {
-        if (free_[position]) positions_.push_back(position);
-      }
-      if (positions_.empty()) reject("free marks no parameter as free");
-      if (positions_.size() == free_.size()) free_.clear();
-    }
-  }
+  explicit Layout(const Shape& shape, Mask free = {});
 
   const Shape& shape() const { return shape_; }
   const Mask& free() const { return free_; }
@@ -126,4 +118,5 @@ class Layout {
 };
 
 }  // namespace detail
+}  // namespace FISHERFORM_SIMD
 }  // namespace fisherform

@@ -8,6 +8,7 @@
 #include "stein.hpp"
 
 namespace fisherform {
+inline namespace FISHERFORM_SIMD {
 namespace detail {
 
 /// One coordinate of the low-rank part of a block: entry (a, b) is the sum of x[a]·y[b] over the span.
@@ -107,4 +108,5 @@ class Lemma {
   detail::Moments<Scalar> moments_;
 };
 
+}  // namespace FISHERFORM_SIMD
 }  // namespace fisherform

@@ -163,7 +163,7 @@ void fill_moment_row(const Units<T>& rows, Index i, const Units<T>& cols, Index 
     for (Index s = 0; s < (Erf ? 1 : rows.rule().size); ++s) {
       const PairSide<V> left = side(true, s);
       for (Index t = 0; t < (Erf ? 1 : cols.rule().size); ++t) {
-        const T weight = Erf ? T(1) : T(T(rows.rule().nodes[s].weight) * cols.rule().nodes[t].weight);
+        const T weight = Erf ? T(1) : T(T(rows.rule().nodes[s].weight[1]) * cols.rule().nodes[t].weight[1]);
         add_erf_moments<T, Centred, Kind == RowKind::hessian>(left, side(false, t), c, gram, weight, sum);
       }
       if constexpr (!std::is_same_v<T, double>) check_interrupt();

@@ -1,8 +1,11 @@
 // The network on actual inputs: what data sets use in place of pair moments.
 #pragma once
 
+#include "../activations/respond.hpp"
+#include "../model/checks.hpp"
 #include "../model/inputs.hpp"
-#include "activation.hpp"
+#include "../support/linear_algebra.hpp"
+#include "../support/memory.hpp"
 
 namespace fisherform::detail {
 
@@ -22,16 +25,14 @@ struct Responses {
     Matrix<T> flat = Matrix<T>::Zero(3, whole_packs<T>(X.rows() * k));
     const auto block = [&](Index row) { return Eigen::Map<Matrix<T>>(&flat(row, 0), X.rows(), k); };
     multiply<T, Transposed::right>(block(0), x, weights.first());
-    if (weights.shape().output_bias) block(0).col(k - 1).setConstant(saturated_input);
-    for (Index at = 0; at < flat.cols(); at += lanes<T>) {
-      const auto response = respond<T>(weights.activation, load(&flat(0, at)));
-      store(&flat(0, at), response.value);
-      store(&flat(1, at), response.slope);
-      store(&flat(2, at), response.curvature);
-    }
+    respond<T>(weights.traits(), &flat(0, 0), X.rows() * k, &flat(0, 0), &flat(1, 0), &flat(2, 0));
     value = block(0);
     slope = block(1);
     curvature = block(2);
+    if (!weights.shape().output_bias) return;
+    value.col(k - 1).setOnes();
+    slope.col(k - 1).setZero();
+    curvature.col(k - 1).setZero();
   }
 
   /// f(x): samples × outputs.

@@ -1,10 +1,34 @@
 // What the pair moments need to know of each hidden unit, under one Gaussian.
 #pragma once
 
-#include "../model/gaussian.hpp"
-#include "activation.hpp"
+#include "../activations/definitions.hpp"
+#include "../model/checks.hpp"
+#include "../model/inputs.hpp"
+#include "../support/linear_algebra.hpp"
+#include "../support/memory.hpp"
 
 namespace fisherform::detail {
+
+/// out = rows·cov.
+template <class T>
+void multiply_by_covariance(const GaussianData& gaussian, MatrixRef<T> out, const ConstMatrixRef<T>& rows) {
+  if (gaussian.diagonal()) {
+    out = rows * gaussian.variances.cast<T>().asDiagonal();
+  } else if (gaussian.size() <= 4) {
+    out = rows.lazyProduct(gaussian.covariance.cast<T>());
+  } else {
+    multiply<T>(out, rows, gaussian.covariance.cast<T>());
+  }
+}
+
+struct ScaleRule {
+  const Node* nodes;
+  Index size;
+  explicit ScaleRule(const ActivationFunction& f)
+      : nodes(traits_of(f).nodes.data()), size(static_cast<Index>(traits_of(f).nodes.size())) {}
+  double scale_squared(Index node) const { return nodes[node].scale_squared; }
+};
+inline constexpr double saturated_input = 1e3;
 
 /// Rows of Units::scalars. The last four repeat for each node λ of the activation's scale rule.
 enum UnitRow : Index {
@@ -33,6 +57,8 @@ class Units {
             Matrix<T>::Zero(2 * width_ + outputs_ + 2 + rows_per_node * rule_.size, whole_packs<T>(size_))) {
     if (!gaussian.centred()) rows_.row(size_).head(gaussian.size()) = gaussian.mean.cast<T>();
     if (weights.shape().bias) rows_(size_, width_ - 1) = 1;
+    if (weights.activation.kind() != Activation::erf && weights.activation.kind() != Activation::tanh)
+      reject("Gaussian inputs take only erf and tanh");
     update(weights);
   }
 
@@ -40,7 +66,7 @@ class Units {
   void update(const Weights<T>& weights) {
     const Index n = gaussian_->size();
     const auto J = weights.first();
-    gaussian_->multiply_rows<T>(rows_.topLeftCorner(size_, n), J.leftCols(n));
+    multiply_by_covariance<T>(*gaussian_, rows_.topLeftCorner(size_, n), J.leftCols(n));
     columns_.block(0, 0, width_, size_) = J.transpose();
     columns_.block(width_, 0, width_, size_) = s().transpose();
     columns_.block(2 * width_, 0, outputs_, size_) = weights.second();
@@ -115,7 +141,8 @@ class Units {
       store(scalars_for_writing(inverse_a, node) + j, inverse);
       // A centred unit may still be paired with a teacher's unit that is not.
       const V inverse_root = root(inverse);
-      const auto response = respond<T>(Activation::erf, load(scalars(unit_mean) + j) * inverse_root);
+      const auto response =
+          Definition<Activation::erf>::respond<T>({}, load(scalars(unit_mean) + j) * inverse_root);
       store(scalars_for_writing(inverse_root_a, node) + j, inverse_root);
       store(scalars_for_writing(mean_response, node) + j, response.value);
       store(scalars_for_writing(mean_slope, node) + j, V(response.slope * inverse_root));

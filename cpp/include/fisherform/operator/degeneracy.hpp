@@ -3,9 +3,11 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 
 #include "../model/inputs.hpp"
+#include "../support/linear_algebra.hpp"
 
 namespace fisherform::detail {
 

@@ -1,32 +1,22 @@
-// What the core asks of a working precision. Everything here is plain doubles and standard
-// containers, so the table can come from a module that was built with other Eigen settings.
+// What the core asks of a working precision.
 #pragma once
 
 #include <memory>
 #include <vector>
 
-#include "../model/network.hpp"
+#include "../model/inputs.hpp"
 #include "../support/parallel.hpp"
 
 namespace fisherform {
+inline namespace FISHERFORM_SIMD {
 namespace detail {
 
 inline constexpr double unresolved = std::numeric_limits<double>::infinity();
 
-struct PlainGaussian {
-  double weight;
-  const double *variances, *covariance, *mean;  // the last two may be null
-};
-
 struct PlainProblem {
-  Shape shape;
-  Activation activation;
-  std::vector<double> theta;
-  Mask free;
-  std::vector<PlainGaussian> components;
-  const double* samples;
-  Index sample_count;
-  InterruptHook interrupt;
+  const Weights<double>& weights;
+  const Inputs& inputs;
+  const Mask& free;
 };
 
 /// The `count` largest eigenvalues, of which none is one of the `nullity` known zeros unless it must be.
@@ -78,4 +68,5 @@ class ExtendedPrecision {
   std::vector<detail::WorkingPrecision> rungs_;  // by rising precision
 };
 
+}  // namespace FISHERFORM_SIMD
 }  // namespace fisherform

@@ -5,15 +5,9 @@
 #pragma once
 
 #include "../moments/tiles.hpp"
+#include "operator.hpp"
 
 namespace fisherform::detail {
-
-enum class Projection {
-  none,
-  /// Only the part of out_J[i] along J_i, which takes one matrix product instead of four. The biases
-  /// and the second layer are still exact.
-  radial,
-};
 
 template <class T>
 class Product {
@@ -30,7 +24,7 @@ class Product {
     columns_.block(2, 0, units.outputs(), k) = weights.layout.second(v);
     if (projection == Projection::none) {
       spread_.resize(k, n);
-      units.gaussian().template multiply_rows<T>(spread_, first.leftCols(n));
+      multiply_by_covariance<T>(units.gaussian(), spread_, first.leftCols(n));
     }
     // Tall strips repack the right-hand factors less often; short ones stay in cache.
     const Index height = n >= 512 && k >= 1024  ? 4 * tile_height

@@ -5,8 +5,8 @@
 
 #include <optional>
 
-#include "linear_part.hpp"
-#include "quadratic_part.hpp"
+#include "preconditioners/linear_part.hpp"
+#include "preconditioners/quadratic_part.hpp"
 
 namespace fisherform::detail {
 

@@ -1,8 +1,6 @@
 // Eigenvalues in one working precision, with an error estimate.
 #pragma once
 
-#include <Eigen/Eigenvalues>
-
 #include "../operator/precision.hpp"
 #include "split.hpp"
 
@@ -23,11 +21,10 @@ Vector<T> diagonalise(Matrix<T>& matrix, bool vectors, [[maybe_unused]] EigenSol
       return values;
     }
   }
-  const Eigen::SelfAdjointEigenSolver<Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>> solver(
-      matrix, vectors ? Eigen::ComputeEigenvectors : Eigen::EigenvaluesOnly);
-  if (solver.info() != Eigen::Success) throw std::runtime_error("the symmetric eigensolver did not converge");
-  if (vectors) matrix = solver.eigenvectors().transpose();
-  return solver.eigenvalues();
+  Vector<T> values(matrix.rows());
+  if (!kernels<T>().diagonalise(view_of(matrix), values.data(), vectors))
+    throw std::runtime_error("the symmetric eigensolver did not converge");
+  return values;
 }
 
 /// The relative error of the eigenvalue `smallest`, when each is off by about epsilon·largest.

@@ -4,6 +4,7 @@
 // and for Σ = σ²I, which needs no whitening, the whole spectrum splits in the same way.
 #pragma once
 
+#include "../moments/tiles.hpp"
 #include "../operator/operator.hpp"
 
 namespace fisherform::detail {

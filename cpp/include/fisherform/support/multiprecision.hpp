@@ -6,6 +6,8 @@
 #include <boost/multiprecision/cpp_bin_float.hpp>
 #include <boost/multiprecision/eigen.hpp>
 
+#include "config.hpp"
+
 namespace fisherform::detail {
 
 /// 113 bits, with a wide exponent.

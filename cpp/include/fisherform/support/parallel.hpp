@@ -2,14 +2,8 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
-#include <exception>
 
 #include "types.hpp"
-
-#ifdef _OPENMP
-#include <omp.h>
-#endif
 
 namespace fisherform::detail {
 
@@ -34,46 +28,23 @@ class InterruptScope {
 
 /// Threads worth waking for work of about `nanoseconds` on one core. Inside a parallel region,
 /// ours or the caller's, it is one.
-inline int threads_for([[maybe_unused]] double nanoseconds) {
-#ifdef _OPENMP
-  constexpr double worth_a_thread = 6e4;
-  if (nanoseconds >= 2 * worth_a_thread && omp_in_parallel() == 0) {
-    return static_cast<int>(std::min<double>(omp_get_max_threads(), nanoseconds / worth_a_thread));
-  }
-#endif
-  return 1;
-}
+int threads_for(double nanoseconds);
 
 /// The time of one multiply-add inside a matrix product, in nanoseconds, to a factor of a few.
 template <class T>
 inline constexpr double multiply_add_time = std::is_same_v<T, double> ? 0.04 : 100.0;
 
+using TaskFunction = void (*)(const void* body, Index task, int thread);
+void run_tasks(Index count, int threads, TaskFunction call, const void* body);
+
 /// Runs body(task, thread) for every task < count, with thread < threads. The tasks are fixed by the
 /// caller, so results do not depend on `threads`. The first exception is rethrown.
 template <class Body>
-void parallel_for(Index count, [[maybe_unused]] int threads, const Body& body) {
-#ifdef _OPENMP
-  if (threads > 1 && count > 1) {
-    std::exception_ptr failure;
-    std::atomic<bool> failed{false};
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
-    for (Index task = 0; task < count; ++task) {
-      if (failed) continue;
-      try {
-        check_interrupt();
-        body(task, omp_get_thread_num());
-      } catch (...) {
-        if (!failed.exchange(true)) failure = std::current_exception();
-      }
-    }
-    if (failure) std::rethrow_exception(failure);
-    return;
-  }
-#endif
-  for (Index task = 0; task < count; ++task) {
-    if (task > 0) check_interrupt();
-    body(task, 0);
-  }
+void parallel_for(Index count, int threads, const Body& body) {
+  run_tasks(
+      count, threads,
+      [](const void* erased, Index task, int thread) { (*static_cast<const Body*>(erased))(task, thread); },
+      &body);
 }
 
 }  // namespace fisherform::detail

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "types.hpp"
+#include "kernels.hpp"
 
 #if defined(__GNUC__)
 #define FISHERFORM_INLINE inline __attribute__((always_inline))
@@ -43,12 +43,6 @@ template <class T>
 using Pack = std::conditional_t<std::is_same_v<T, double>, DoublePack, T>;
 template <class T>
 inline constexpr Index lanes = std::is_same_v<T, double> ? double_lanes : 1;
-
-/// The smallest whole number of packs that holds `count` values.
-template <class T>
-constexpr Index whole_packs(Index count) {
-  return blocks_of(count, lanes<T>) * lanes<T>;
-}
 
 template <class T>
 FISHERFORM_INLINE Pack<T> splat(const T& value) {

@@ -54,6 +54,13 @@ T hyperbolic_tangent(const T& z) {
   return tanh(z);
 }
 
+/// log(1 + x), for x from 0 to 1.
+template <class T>
+T log_one_plus(const T& x) {
+  using std::log1p;
+  return log1p(x);
+}
+
 #if defined(__GNUC__)
 
 /// Horner's rule in x² on the even and the odd terms: two chains that are half as long.
@@ -159,6 +166,15 @@ FISHERFORM_INLINE DoublePack hyperbolic_tangent(DoublePack z) {
   const SplitExponential e = split_exponential(-2.0 * magnitude(z));
   const DoublePack minus_one = multiply_add(e.power, e.excess, e.power - 1.0);  // exp(−2|z|) − 1
   return times_sign(-minus_one / (2.0 + minus_one), z);
+}
+
+FISHERFORM_INLINE DoublePack log_one_plus(DoublePack x) {
+  static constexpr double series[] = {// atanh(t)/t in t², for |t| ≤ 1/3
+                                      1. / 33, 1. / 31, 1. / 29, 1. / 27, 1. / 25, 1. / 23,
+                                      1. / 21, 1. / 19, 1. / 17, 1. / 15, 1. / 13, 1. / 11,
+                                      1. / 9,  1. / 7,  1. / 5,  1. / 3,  1.};
+  const DoublePack t = x / (2.0 + x);
+  return 2.0 * t * polynomial(t * t, series);
 }
 
 #endif

@@ -9,10 +9,7 @@
 #include <string>
 #include <utility>
 
-#if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
-#error \
-    "fisherform needs IEEE arithmetic for its checks and its accuracy: compile this file without -ffast-math"
-#endif
+#include "config.hpp"
 
 namespace fisherform {
 
@@ -40,6 +37,8 @@ class SingularFisherError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+inline namespace FISHERFORM_SIMD {
 
 /// A solve missed its tolerance. `best` holds the best iterate of each right-hand side, by column.
 class ConvergenceError : public std::runtime_error {
@@ -85,4 +84,5 @@ template <class... Parts>
 }
 
 }  // namespace detail
+}  // namespace FISHERFORM_SIMD
 }  // namespace fisherform

@@ -3,6 +3,7 @@
 // direction that shifts the unit's input by a constant.
 #pragma once
 
+#include "../../operator/samples.hpp"
 #include "kronecker.hpp"
 
 namespace fisherform::detail {
@@ -17,7 +18,7 @@ struct DirectionProducts {
       : with_s(product<double, Transposed::right>(directions, units.s())),
         with_mean(directions.lazyProduct(units.mu().transpose())),
         spread(directions.rows(), units.gaussian().size()) {
-    units.gaussian().multiply_rows<double>(spread, directions.leftCols(spread.cols()));
+    multiply_by_covariance<double>(units.gaussian(), spread, directions.leftCols(spread.cols()));
   }
   /// The products of d_i, and then of d_j, with the span of the pair (i, j).
   Span<double> of_first(Index i, Index j) const { return {with_mean[i], with_s(i, i), with_s(i, j)}; }

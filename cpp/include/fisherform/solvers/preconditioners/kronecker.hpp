@@ -1,8 +1,8 @@
 // The first level of the preconditioner: (G ⊗ E[xxᵀ] + damping·I)⁻¹ on the first layer.
 #pragma once
 
-#include "direct.hpp"
-#include "spectrum.hpp"
+#include "../direct.hpp"
+#include "../spectrum.hpp"
 
 namespace fisherform::detail {
 

@@ -27,7 +27,7 @@ class QuadraticPart {
     for (Index i = 0; i < units.size(); ++i) {
       double curvature = 0;
       for (Index node = 0; node < units.rule().size; ++node)
-        curvature -= units.rule().nodes[node].weight * units.scalars(inverse_a, node)[i] *
+        curvature -= units.rule().nodes[node].weight[1] * units.scalars(inverse_a, node)[i] *
                      units.scalars(mean_slope, node)[i];
       B.row(i) *= units.w_row(0)[i] * units.scalars(unit_mean)[i] * curvature;
     }
@@ -56,8 +56,7 @@ class QuadraticPart {
                                    const Matrix<double>& B, Matrix<double>& of_large,
                                    Matrix<double>& of_small) {
     Matrix<double> whitening = Matrix<double>::Identity(small.rows(), small.rows());  // L⁻ᵀ
-    MatrixRef<double> columns = whitening;
-    small.triangularView<Eigen::Lower>().solveInPlace(columns.transpose());
+    solve_cholesky<double>(small, whitening, Inverse::of_factor);
     const Matrix<double> white = product<double>(B, whitening).transpose();
     Matrix<double> solved = white;
     solve_cholesky<double>(large, solved);

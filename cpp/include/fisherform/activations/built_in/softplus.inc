@@ -1,0 +1,26 @@
+// log(1 + exp z)
+#ifdef FISHERFORM_NAME
+FISHERFORM_NAME(softplus)
+#else
+template <>
+struct Definition<Activation::softplus> {
+  static ActivationData describe() {
+    ActivationData data;
+    data.slope = 0.5;
+    for_each_tanh_node(
+        [&](double scale, double weight) { data.nodes.push_back({4 * scale, {weight / 2, 0, 0}}); });
+    data.expansion_error = 1e-12;
+    data.reflection = {1, 0, -1};
+    data.at_zero = std::log(2.0);
+    data.strip = pi<double>();
+    return data;
+  }
+
+  template <class T>
+  static FISHERFORM_INLINE Response<Pack<T> > respond(const ActivationData&, const Pack<T>& h) {
+    using V = Pack<T>;
+    const Response<V> slope = logistic<T>(h);
+    return {larger(h, splat(T(0))) + log_one_plus(exponential(V(-magnitude(h)))), slope.value, slope.slope};
+  }
+};
+#endif

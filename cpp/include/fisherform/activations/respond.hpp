@@ -1,0 +1,33 @@
+// φ, φ′ and φ″ on arrays, for any activation.
+#pragma once
+
+#include "../support/kernels.hpp"
+#include "activation.hpp"
+
+namespace fisherform::detail {
+
+/// The relative error of a custom function's slope, which comes from differences of its values.
+inline constexpr double custom_slope_error = 1e-12;
+
+void respond_custom(const ActivationData& data, const double* h, Index count, double* value, double* slope,
+                    double* curvature);
+
+/// Every array has room for whole_packs(count) entries. `value` may be `h`, and `curvature` may be null.
+template <class T>
+void respond(const ActivationData& data, const T* h, Index count, T* value, T* slope,
+             T* curvature = nullptr) {
+  if (!data.evaluate) return kernels<T>().respond(data, h, count, value, slope, curvature);
+  if constexpr (std::is_same_v<T, double>) {
+    respond_custom(data, h, count, value, slope, curvature);
+  } else {
+    std::vector<double> rounded(3 * count);
+    double* const row[] = {rounded.data(), rounded.data() + count, rounded.data() + 2 * count};
+    for (Index at = 0; at < count; ++at) rounded[at] = static_cast<double>(h[at]);
+    respond_custom(data, row[0], count, row[0], row[1], row[2]);
+    std::copy_n(row[0], count, value);
+    std::copy_n(row[1], count, slope);
+    if (curvature != nullptr) std::copy_n(row[2], count, curvature);
+  }
+}
+
+}  // namespace fisherform::detail

@@ -1,0 +1,8 @@
+#pragma once
+
+#include "../activations/activation.ipp"
+#include "../activations/respond.ipp"
+#include "gaussian.ipp"
+#include "inputs.ipp"
+#include "layout.ipp"
+#include "network.ipp"

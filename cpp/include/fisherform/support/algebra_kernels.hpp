@@ -1,0 +1,98 @@
+// Dense algebra on one thread: Eigen's for double. Extended scalars gain nothing from its blocking,
+// which is slow to compile, so they take plain loops.
+#pragma once
+
+#include <Eigen/Eigenvalues>
+
+#include "kernels.hpp"
+
+namespace fisherform::detail {
+
+template <class T>
+auto mapped(View<T> view) {
+  using Plain = std::conditional_t<std::is_const_v<T>, const Matrix<std::remove_const_t<T>>, Matrix<T>>;
+  return Eigen::Map<Plain, 0, Eigen::OuterStride<>>(view.data, view.rows, view.cols,
+                                                    Eigen::OuterStride<>(view.stride));
+}
+
+/// out += scale·left·right
+template <class T>
+void add_product_kernel(View<T> out, View<const T> left, View<const T> right, Transposed which,
+                        const T& scale) {
+  if constexpr (!std::is_same_v<T, double>) {
+    const Index depth = which == Transposed::left ? left.rows : left.cols;
+    for (Index i = 0; i < out.rows; ++i) {
+      for (Index j = 0; j < out.cols; ++j) {
+        T sum = 0;
+        for (Index a = 0; a < depth; ++a) {
+          sum += (which == Transposed::left ? left[a][i] : left[i][a]) *
+                 (which == Transposed::right ? right[j][a] : right[a][j]);
+        }
+        out[i][j] += scale * sum;
+      }
+    }
+  } else if (which == Transposed::left) {
+    mapped(out).noalias() += scale * mapped(left).transpose() * mapped(right);
+  } else if (which == Transposed::right) {
+    mapped(out).noalias() += scale * mapped(left) * mapped(right).transpose();
+  } else {
+    mapped(out).noalias() += scale * mapped(left) * mapped(right);
+  }
+}
+
+/// Replaces each row b by L⁻¹b or by (L·Lᵀ)⁻¹b, where L is the lower triangle of `factor`.
+template <class T>
+void solve_triangular_kernel(View<const T> factor, View<T> rows, Inverse which) {
+  const auto L = mapped(factor);
+  if constexpr (std::is_same_v<T, double>) {
+    if (rows.rows > 1) {
+      L.template triangularView<Eigen::Lower>().solveInPlace(mapped(rows).transpose());
+      if (which == Inverse::of_product)
+        L.transpose().template triangularView<Eigen::Upper>().solveInPlace(mapped(rows).transpose());
+      return;
+    }
+  }
+  using Row = Eigen::Map<Vector<T>>;
+  using ConstRow = Eigen::Map<const Vector<T>>;
+  for (Index r = 0; r < rows.rows; ++r) {
+    T* const x = rows[r];
+    for (Index i = 0; i < factor.rows; ++i)
+      x[i] = (x[i] - ConstRow(factor[i], i).dot(ConstRow(x, i))) / factor[i][i];
+    for (Index i = factor.rows - 1; which == Inverse::of_product && i >= 0; --i) {
+      x[i] /= factor[i][i];
+      Row(x, i) -= T(x[i]) * ConstRow(factor[i], i);
+    }
+  }
+}
+
+/// Writes the ascending eigenvalues of a symmetric matrix and, if asked, replaces its rows by the
+/// eigenvectors. False if the iteration does not converge.
+template <class T>
+bool diagonalise_kernel(View<T> matrix, T* values, bool vectors) {
+  // Eigen's one-call solver would apply the reflections in blocks, which doubles the time to compile.
+  using Square = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
+  using Row = Eigen::Map<Vector<T>>;
+  const Index size = matrix.rows;
+  const T largest = mapped(matrix).cwiseAbs().maxCoeff(), scale = largest > 0 ? largest : T(1);
+  const Eigen::Tridiagonalization<Square> reduced(mapped(matrix).transpose() / scale);
+  const Square& packed = reduced.packedMatrix();
+  Eigen::SelfAdjointEigenSolver<Square> solver(vectors ? size : 1);
+  solver.computeFromTridiagonal(packed.diagonal(), packed.diagonal(-1),
+                                vectors ? Eigen::ComputeEigenvectors : Eigen::EigenvaluesOnly);
+  if (solver.info() != Eigen::Success) return false;
+  Row(values, size) = scale * solver.eigenvalues();
+  if (!vectors) return true;
+  mapped(matrix) = solver.eigenvectors().transpose();
+  const Vector<T> gains = reduced.householderCoefficients();
+  for (Index step = size - 2; step >= 0; --step) {
+    Vector<T> normal = packed.col(step).tail(size - 1 - step);
+    normal[0] = 1;
+    for (Index r = 0; r < size; ++r) {
+      Row tail(matrix[r] + step + 1, normal.size());
+      tail -= T(gains[step] * normal.dot(tail)) * normal;
+    }
+  }
+  return true;
+}
+
+}  // namespace fisherform::detail

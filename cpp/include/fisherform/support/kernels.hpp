@@ -1,0 +1,65 @@
+// The table of hot loops. They alone gain from wide SIMD, so the Python package builds them for each
+// instruction set and everything else once. Eigen's allocator depends on the instruction set, so their
+// arguments are plain views, and what they are given never depends on the number of lanes.
+#pragma once
+
+#include <type_traits>
+
+#include "types.hpp"
+
+namespace fisherform::detail {
+
+/// A row-major matrix in someone else's memory.
+template <class T>
+struct View {
+  T* data = nullptr;
+  Index rows = 0, cols = 0, stride = 0;
+
+  T* operator[](Index row) const { return data + row * stride; }
+};
+
+template <class Dense>
+auto view_of(Dense&& matrix) {
+  using T = std::remove_pointer_t<decltype(matrix.data())>;
+  return View<T>{matrix.data(), matrix.rows(), matrix.cols(), matrix.outerStride()};
+}
+
+/// Arrays that kernels read in packs are rounded up to a multiple of this, the widest pack.
+template <class T>
+inline constexpr Index widest_pack = std::is_same_v<T, double> ? 8 : 1;
+
+template <class T>
+constexpr Index whole_packs(Index count) {
+  return blocks_of(count, widest_pack<T>) * widest_pack<T>;
+}
+
+enum class Transposed { neither, left, right };
+/// Which inverse of a lower triangular L: L⁻¹, or (L·Lᵀ)⁻¹.
+enum class Inverse { of_factor, of_product };
+
+struct ActivationData;
+
+/// kernels.hpp at the top level fills it in. Each entry is documented where it is defined.
+template <class T>
+struct Kernels {
+  void (*add_product)(View<T> out, View<const T> left, View<const T> right, Transposed, const T& scale);
+  void (*solve_triangular)(View<const T> factor, View<T> rows, Inverse);
+  bool (*diagonalise)(View<T> matrix, T* values, bool vectors);
+  void (*respond)(const ActivationData&, const T* h, Index count, T* value, T* slope, T* curvature);
+};
+
+template <class T>
+Kernels<T> make_kernels();
+const Kernels<double>& double_kernels();
+
+template <class T>
+const Kernels<T>& kernels() {
+  if constexpr (std::is_same_v<T, double>) {
+    return double_kernels();
+  } else {
+    static const Kernels<T> table = make_kernels<T>();
+    return table;
+  }
+}
+
+}  // namespace fisherform::detail

@@ -1,0 +1,1 @@
+#include <fisherform/kernels.ipp>

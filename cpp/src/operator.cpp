@@ -1,0 +1,3 @@
+#include <fisherform/operator/operator.ipp>
+
+template class fisherform::detail::FisherOperator<double>;
