@@ -18,6 +18,7 @@ PICKLES = sorted((Path(__file__).parent / "data/released/pickles").iterdir())
 # Each may import only those before it.
 LAYERS = [
     "_support",
+    "activations",
     "_model",
     "_operator",
     "_learning",

@@ -109,7 +109,7 @@ NET, UNIT = ff.Network(J, W), ff.Gaussian(np.eye(2))
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: ff.Network(J, W, activation="relu"), "unknown activation 'relu'"),
+        (lambda: ff.Network(J, W, activation="elu"), "unknown activation 'elu'"),
         (lambda: ff.Network(J, W, bias=[1, 2]), "bias has length 2"),
         (lambda: ff.Network(J, np.ones((3, 2))), "w seems to be k x N"),
         (lambda: NET.with_parameters([1, 2]), "theta has length 2"),

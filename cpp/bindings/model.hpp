@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fisherform/activations/respond.hpp>
 #include <fisherform/model/singularities.hpp>
 #include <fisherform/moments/lemma.hpp>
 #include <fisherform/moments/responses.hpp>
@@ -17,9 +18,66 @@ inline Mask mask_from(const std::optional<Flags>& free) {
   return mask;
 }
 
+/// A Python function that the core may copy and drop without the GIL.
+inline std::shared_ptr<py::function> shared(py::function function) {
+  return {new py::function(std::move(function)), [](py::function* held) {
+            const PyGILState_STATE state = PyGILState_Ensure();
+            delete held;
+            PyGILState_Release(state);
+          }};
+}
+
+/// `evaluate` gets an array of its own, and returns as many float64 values.
+inline ActivationFunction custom_activation(py::function evaluate, py::function report) {
+  using Values = py::array_t<double, py::array::c_style>;
+  return ActivationFunction::custom(
+      [call = shared(std::move(evaluate))](const double* z, double* values, Index count) {
+        const py::gil_scoped_acquire gil;
+        const Values result((*call)(Values(count, z)));
+        detail::require_length("the activation's result", result.size(), count, "input");
+        std::copy_n(result.data(), count, values);
+      },
+      [call = shared(std::move(report))](double error) {
+        const py::gil_scoped_acquire gil;
+        (*call)(error);
+      });
+}
+
+inline Vector<double> activation_values(const ActivationFunction& function, const VectorView& z) {
+  const detail::ActivationData& traits = detail::traits_of(function);
+  const Index count = z.size();
+  std::vector<double> values(detail::whole_packs<double>(count)), scratch(values.size());
+  for (Index at = 0; at < count; ++at) scratch[at] = z[at];
+  if (traits.evaluate) {
+    traits.evaluate(scratch.data(), values.data(), count);
+  } else {
+    values.swap(scratch);
+    detail::respond(traits, values.data(), count, values.data(), scratch.data());
+  }
+  return Eigen::Map<const Vector<double>>(values.data(), count);
+}
+
+inline void bind_activation(py::module_& module) {
+  using Function = ActivationFunction;
+  using detail::traits_of;
+  py::class_<Function>(module, "Activation", py::module_local())
+      .def_static("named", &Function::named)
+      .def_static("names", &Function::names)
+      .def_static("leaky_relu", &Function::leaky_relu)
+      .def_static("polynomial", &Function::polynomial)
+      .def_static("custom", &custom_activation)
+      .def("name", &Function::name)
+      .def("parameters", &Function::parameters)
+      .def("values", &activation_values, Releasing())
+      .def("traits", [](const Function& function) {
+        const detail::ActivationData& data = traits_of(function);
+        return py::make_tuple(data.reflection.sign, data.reflection.constant, data.reflection.slope,
+                              data.homogeneity, data.degree, data.at_zero, data.kinked);
+      });
+}
+
 inline void bind_model(py::module_& module) {
-  py::class_<ActivationFunction>(module, "Activation", py::module_local())
-      .def_static("named", &ActivationFunction::named);
+  bind_activation(module);
 
   py::class_<Network>(module, "Network", py::module_local())
       .def(py::init([](const MatrixView& J, const MatrixView& w, const ActivationFunction& activation,
@@ -28,6 +86,14 @@ inline void bind_model(py::module_& module) {
       }))
       .def("parameters", &Network::parameters)
       .def("with_parameters", &Network::with_parameters)
+      .def("starts",  // of J, bias, w and output_bias in theta, and then its end
+           [](const Network& network) {
+             const Shape& shape = network.shape();
+             const detail::Layout layout(shape);
+             return py::make_tuple(layout.first_position(0, 0), layout.first_position(0, shape.inputs),
+                                   layout.second_position(0, 0), layout.second_position(0, shape.units),
+                                   layout.size());
+           })
       .def(
           "evaluate",
           [](const Network& network, const MatrixView& X) {

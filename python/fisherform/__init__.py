@@ -1,6 +1,6 @@
 """The exact Fisher information matrix of one-hidden-layer networks under Gaussian input."""
 
-from . import _pickles, bayes, lemma, plot
+from . import _pickles, activations, bayes, lemma, plot
 from ._learning.optimizers import AdaptiveNaturalGradient, GradientDescent, NaturalGradient
 from ._learning.run import Run, ZeroCrossing, flow, train
 from ._learning.sweep import FailedRun, sweep
@@ -33,6 +33,7 @@ __all__ = [
     "TeacherStudent",
     "ZeroCrossing",
     "__version__",
+    "activations",
     "bayes",
     "fim",
     "flow",

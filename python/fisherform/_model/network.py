@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._support.arrays import (
+    ABSENT,
     Array,
     Flags,
     Immutable,
@@ -18,23 +20,36 @@ from .._support.arrays import (
     require_type,
 )
 from .._support.native import core
+from ..activations import Activation, Custom, _resolve, _Traits, _traits_of
 from . import adapters
+from .inputs import Gaussian, GaussianMixture
+
+
+class _Spans(NamedTuple):
+    """Where each part lies in `parameters`. A missing bias has an empty span."""
+
+    J: slice
+    bias: slice
+    w: slice
+    output_bias: slice
 
 
 class Network(Immutable):
     """f(x) = w·φ(J·x + bias) + output_bias, with k hidden units, n inputs and N outputs.
 
-    J is (k, n). w is (k,), or (N, k) for several outputs. `activation` is "erf", the paper's
-    φ(z) = erf(z/√2), or "tanh". `parameters` is J row by row, bias, w row by row, output_bias.
+    J is (k, n). w is (k,), or (N, k) for several outputs. `activation` is one of
+    `ff.activations.names()`, or a `LeakyReLU`, `Polynomial` or `Custom` from that module. "erf" is
+    the paper's φ(z) = erf(z/√2). `parameters` is J row by row, bias, w row by row, output_bias.
     """
 
     J: Array
     w: Array
     bias: Array | None
     output_bias: Array | None
-    activation: str
+    activation: Activation
     parameters: Array
     _core: Any
+    _spans: _Spans
 
     def __init__(
         self,
@@ -42,37 +57,39 @@ class Network(Immutable):
         w: ArrayLike,
         bias: ArrayLike | None = None,
         output_bias: ArrayLike | None = None,
-        activation: str = "erf",
+        activation: Activation = "erf",
     ) -> None:
-        require_type("activation", activation, str)
+        activation, function = _resolve(activation)
         first, second = as_array("J", J, 2), np.atleast_1d(as_array("w", w, 0, 1, 2))
         biases = as_optional_vector("bias", bias), as_optional_vector("output_bias", output_bias)
-        compiled = core.Network(
-            first, np.atleast_2d(second), core.Activation.named(activation), *biases
-        )
-        self._adopt(compiled, first.shape, second.shape, bias is not None, activation)
+        compiled = core.Network(first, np.atleast_2d(second), function, *biases)
+        spans = _Spans(*(slice(*ends) for ends in pairwise(compiled.starts())))
+        self._adopt(compiled, spans, first.shape, second.shape, activation)
 
     def _adopt(
         self,
         compiled: Any,
+        spans: _Spans,
         J_shape: tuple[int, ...],
         w_shape: tuple[int, ...],
-        has_bias: bool,
-        activation: str,
+        activation: Activation,
     ) -> None:
         theta = frozen(compiled.parameters())
-        k, n = J_shape
-        second = k * (n + has_bias)
-        end = second + k * (w_shape[0] if len(w_shape) == 2 else 1)
+        bias, output_bias = theta[spans.bias], theta[spans.output_bias]
         self._set(
             _core=compiled,
+            _spans=spans,
             parameters=theta,
             activation=activation,
-            J=theta[: k * n].reshape(J_shape),
-            bias=theta[k * n : second] if has_bias else None,
-            w=theta[second:end].reshape(w_shape),
-            output_bias=theta[end:] if end < theta.size else None,
+            J=theta[spans.J].reshape(J_shape),
+            bias=bias if bias.size else None,
+            w=theta[spans.w].reshape(w_shape),
+            output_bias=output_bias if output_bias.size else None,
         )
+
+    @property
+    def _traits(self) -> _Traits:
+        return _traits_of(self.activation)
 
     @classmethod
     def from_torch(cls, model: Any) -> Network:
@@ -100,7 +117,7 @@ class Network(Immutable):
         """A network of the same shape and activation with other parameters."""
         network = object.__new__(type(self))
         compiled = self._core.with_parameters(as_array("theta", theta, 1))
-        network._adopt(compiled, self.J.shape, self.w.shape, self.bias is not None, self.activation)
+        network._adopt(compiled, self._spans, self.J.shape, self.w.shape, self.activation)
         return network
 
     def mask(
@@ -119,17 +136,19 @@ class Network(Immutable):
         flags = as_flags("J", J, 0, 1, 2)
         first = _spread("J", flags[:, None] if flags.ndim == 1 else flags, self.J.shape)
         second = _spread("w", w, (outputs, k))
-        parts: list[Any] = [first.ravel()]
+        free = np.empty(self.parameters.size, np.bool_)
+        free[self._spans.J], free[self._spans.w] = first.ravel(), second.ravel()
         if self.bias is not None:
-            parts.append(first.any(axis=1) if bias is None else _spread("bias", bias, (k,)))
-        parts.append(second.ravel())
+            free[self._spans.bias] = (
+                first.any(axis=1) if bias is None else _spread("bias", bias, (k,))
+            )
         if self.output_bias is not None:
-            parts.append(
+            free[self._spans.output_bias] = (
                 second.any(axis=1)
                 if output_bias is None
                 else _spread("output_bias", output_bias, (outputs,))
             )
-        return np.concatenate(parts)
+        return free
 
     def __call__(self, X: ArrayLike) -> Array:
         """f at each row of X: (samples,), or (samples, N) if w is a matrix."""
@@ -142,6 +161,22 @@ class Network(Immutable):
         samples, shape = self._samples(X)
         gradients: Array = self._core.jacobian(samples).reshape(*shape, self.parameters.size)
         return gradients
+
+    def truncation_error(self, inputs: Gaussian | GaussianMixture) -> float:
+        """The relative error of a `Custom` activation's Hermite series here; 0 for any other.
+
+        It is the largest change, from half the terms to all, in any unit's E φ², E φ′² or E φ′²ξ².
+        The error of F is usually 0.7 to 3 times as large, and up to 6 times with a kink.
+        """
+        require_type("inputs", inputs, Gaussian, GaussianMixture)
+        if not isinstance(self.activation, Custom):
+            return 0.0
+        errors = [0.0]
+        function = self.activation._reporting_to(errors.append)
+        bias = as_optional_vector("bias", self.bias)
+        watched = core.Network(self.J, np.atleast_2d(self.w), function, bias, ABSENT)
+        core.Fisher(watched, inputs._compiled(self.input_size), None).diagonal()
+        return max(errors)
 
     def _samples(self, X: ArrayLike) -> tuple[Array, tuple[int, ...]]:
         """X as rows, and the shape of f(X). A vector is one sample, unless there is one input."""

@@ -12,6 +12,7 @@ from ..._model.inputs import Gaussian
 from ..._model.network import Network
 from ..._model.tasks import TeacherStudent
 from ..._support.arrays import Flags
+from ...activations import Activation
 
 # Printed for the six-unit cases. The paper does not say whether 0.05 is a variance.
 COVARIANCE, NOISE_VARIANCE, ONLINE_RATE = [[0.8, 0.3], [0.3, 0.6]], 0.05, 0.002
@@ -42,7 +43,7 @@ def names() -> list[str]:
     return list(_printed())
 
 
-def load(name: str, activation: str = "erf", *, as_printed: bool = False) -> Case:
+def load(name: str, activation: Activation = "erf", *, as_printed: bool = False) -> Case:
     """`name` is whole, or its first two letters. A misprinted case is repaired by default."""
     for whole in names():
         if name.lower() in (whole.lower(), whole[:2].lower()):
@@ -50,7 +51,7 @@ def load(name: str, activation: str = "erf", *, as_printed: bool = False) -> Cas
     raise ValueError(f"unknown case {name!r}: use {', '.join(names())}, all or watanabe")
 
 
-def _case(name: str, activation: str, as_printed: bool) -> Case:
+def _case(name: str, activation: Activation, as_printed: bool) -> Case:
     entry = _printed()[name]
     repairs = {} if as_printed else entry.get("reconstructed", {})
     teacher, start = (

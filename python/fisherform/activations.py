@@ -1,0 +1,195 @@
+"""Activations with parameters, and your own. Pass one, or a built-in name, as `activation=`."""
+
+from __future__ import annotations
+
+import inspect
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._support.arrays import Array, Immutable, as_array, as_number
+from ._support.errors import PrecisionWarning
+from ._support.native import core
+
+__all__ = ["Custom", "LeakyReLU", "Polynomial", "names"]
+
+_TOLERATED_TRUNCATION = 1e-8
+
+
+def names() -> tuple[str, ...]:
+    """The names of the built-in activations."""
+    return tuple(core.Activation.names())
+
+
+class _Function(Immutable):
+    """An activation that is defined by its constructor's one argument."""
+
+    _core: Any
+    _argument: Any
+
+    def __call__(self, z: ArrayLike) -> Array:
+        """φ at each entry of z."""
+        points = as_array("z", z, *range(33))
+        values: Array = self._core.values(points.ravel()).reshape(points.shape)[()]
+        return values
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, _Function) or type(other) is not type(self):
+            return NotImplemented
+        return self._argument is other._argument or bool(self._argument == other._argument)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._core.parameters()))  # a custom function need not be hashable
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._argument,)
+
+
+class LeakyReLU(_Function):
+    """z for z > 0, and otherwise slope·z."""
+
+    slope: float
+
+    def __init__(self, slope: float) -> None:
+        slope = as_number("slope", slope)
+        self._set(slope=slope, _argument=slope, _core=core.Activation.leaky_relu(slope))
+
+    def __repr__(self) -> str:
+        return f"LeakyReLU({self.slope:g})"
+
+
+class Polynomial(_Function):
+    """Σ coefficients[r]·zʳ, so the lowest power comes first. Trailing zeros are dropped."""
+
+    coefficients: tuple[float, ...]
+
+    def __init__(self, coefficients: ArrayLike) -> None:
+        compiled = core.Activation.polynomial(as_array("coefficients", coefficients, 1).tolist())
+        kept = tuple(compiled.parameters())
+        self._set(coefficients=kept, _argument=kept, _core=compiled)
+
+    def __repr__(self) -> str:
+        if len(self.coefficients) > 6:
+            return f"Polynomial(degree {len(self.coefficients) - 1})"
+        return f"Polynomial([{', '.join(f'{value:g}' for value in self.coefficients)}])"
+
+
+class Custom(_Function):
+    """Any smooth function that maps a float64 vector to its values, entry by entry.
+
+    Under Gaussian input it is expanded in a Hermite series for each unit. A `PrecisionWarning` says
+    when the series errs by more than 1e-8, and `Network.truncation_error` gives the figure.
+    """
+
+    function: Callable[[Array], Any]
+
+    def __init__(self, function: Callable[[Array], Any]) -> None:
+        if not callable(function) or isinstance(function, type):
+            raise TypeError(f"function must be a function of an array, not {function!r}")
+        self._set(function=function, _argument=function)
+        self._set(_core=self._reporting_to(partial(_warn_of_truncation, repr(self))))
+
+    def _reporting_to(self, report: Callable[[float], None]) -> Any:
+        # Neither callback may hold `self`: the garbage collector cannot see a cycle through C++.
+        return core.Activation.custom(partial(_evaluate, self.function), report)
+
+    def __repr__(self) -> str:
+        function = self.function.func if isinstance(self.function, partial) else self.function
+        return f"Custom({getattr(function, '__name__', type(function).__name__)})"
+
+
+Activation = str | LeakyReLU | Polynomial | Custom
+
+
+def _evaluate(function: Callable[[Array], Any], z: Array) -> Array:
+    if (
+        z.size == 1
+    ):  # which would pass for a scalar, in a function that squeezes or takes only those
+        return _evaluate(function, z.repeat(2))[:1]
+    shape = z.shape
+    with np.errstate(all="ignore"):  # the far tails may overflow on the way to a finite value
+        result = function(z)
+    values = as_array("the result of the custom activation", result, *range(33))
+    if values.shape != shape:
+        raise ValueError(
+            f"the custom activation returned shape {values.shape} for an input of shape {shape}; "
+            "it must give one value for each entry, as NumPy's functions do"
+        )
+    return values
+
+
+# Within a run, the error that each function last warned of.
+_warned: ContextVar[dict[str, float] | None] = ContextVar("warned", default=None)
+
+
+@contextmanager
+def _warning_once() -> Iterator[None]:
+    """In this block a truncation warning recurs only when the error has grown a hundredfold."""
+    outer = _warned.get()
+    token = _warned.set({} if outer is None else outer)
+    try:
+        yield
+    finally:
+        _warned.reset(token)
+
+
+def _warn_of_truncation(name: str, error: float) -> None:
+    warned = _warned.get()
+    warned = {} if warned is None else warned
+    if error <= max(_TOLERATED_TRUNCATION, 100 * warned.get(name, 0.0)):
+        return
+    warned[name] = error
+    ours = [
+        level
+        for level, (frame, _) in enumerate(traceback.walk_stack(inspect.currentframe()), 1)
+        if str(frame.f_globals.get("__package__")).partition(".")[0] == __package__
+    ]
+    warnings.warn(
+        f"the Hermite series of {name} has a relative truncation error of {error:.0e}, and so may "
+        "the result. The likely cause is a kink or steep units: use a built-in activation or a "
+        "smooth float64 function, standardise the inputs, or average over a Dataset",
+        PrecisionWarning,
+        stacklevel=ours[-1] + 1,
+    )
+
+
+class _Traits(NamedTuple):
+    """φ(−z) = sign·φ(z) + constant + slope·z, unless sign is 0. See ActivationData in the core."""
+
+    sign: int
+    constant: float
+    slope: float
+    homogeneity: int
+    degree: int
+    at_zero: float
+    kinked: bool
+
+
+@cache
+def _named(name: str) -> tuple[str, Any]:
+    compiled = core.Activation.named(name.strip())
+    return compiled.name(), compiled
+
+
+def _resolve(activation: Activation) -> tuple[Activation, Any]:
+    """The activation as `Network.activation` gives it, and the core's object."""
+    if isinstance(activation, str):
+        return _named(activation)
+    if isinstance(activation, _Function):
+        return activation, activation._core
+    hint = "; wrap a function in ff.activations.Custom" if callable(activation) else ""
+    raise TypeError(
+        "activation must be a name, or a LeakyReLU, Polynomial or Custom from ff.activations, "
+        f"not {type(activation).__name__}{hint}"
+    )
+
+
+def _traits_of(activation: Activation) -> _Traits:
+    return _Traits(*_resolve(activation)[1].traits())
