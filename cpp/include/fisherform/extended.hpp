@@ -10,8 +10,13 @@
 #include "operator/operator.ipp"
 #include "solvers/direct.hpp"
 #include "solvers/spectrum.hpp"
+#include "support/extended_scalar.hpp"
 #include "support/linear_algebra.ipp"
-#include "support/multiprecision.hpp"
+
+// The Python module builds these in a file of their own.
+#ifndef FISHERFORM_SCALARS_COMPILED
+#include "support/extended_scalar.ipp"
+#endif
 
 namespace fisherform {
 inline namespace FISHERFORM_SIMD {
@@ -45,8 +50,8 @@ WorkingPrecision working_precision() {
 
 /// 33 digits, then 100.
 inline const ExtendedPrecision& extended_precision() {
-  static const ExtendedPrecision table(
-      {detail::working_precision<detail::Quad>(), detail::working_precision<detail::Hundred>()});
+  static const ExtendedPrecision table({detail::working_precision<detail::Extended<33>>(),
+                                        detail::working_precision<detail::Extended<100>>()});
   return table;
 }
 
