@@ -8,6 +8,19 @@ import fisherform as ff
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 
 
+def mish(z):
+    return z * np.tanh(np.log(1 + np.exp(z)))
+
+
+# Those whose accuracy does not depend on the size of the weights, and then a custom one too.
+CLOSED_FORMS = (
+    *ff.activations.names(),
+    ff.activations.LeakyReLU(-0.3),
+    ff.activations.Polynomial([0.5, -1, 0.3, 0.2]),
+)
+ACTIVATIONS = (*CLOSED_FORMS, ff.activations.Custom(mish))
+
+
 def covariance(rng, n, condition=10.0):
     axes = np.linalg.qr(rng.normal(size=(n, n)))[0]
     cov = (axes * np.geomspace(1, 1 / condition, n)) @ axes.T

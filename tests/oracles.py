@@ -1,20 +1,96 @@
 """Independent answers: the definition by quadrature, and Lemma 1 with explicit inverses."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import mpmath
 import numpy as np
-from scipy.special import erf
+from scipy.special import erf, expit, ndtr
 
 import fisherform as ff
+
+
+class Formulas(NamedTuple):
+    """φ, φ′ and φ″, the promised error over max|F|, and the jump of φ′ at zero."""
+
+    value: Callable
+    slope: Callable
+    curvature: Callable
+    tolerance: float = 1e-12
+    jump: float = 0.0
+
+
+def bell(z):
+    return np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
+
+
+def logistic_slope(z):
+    return expit(z) * expit(-z)
+
+
+def two_lines(left, at_kink):
+    return Formulas(
+        lambda z: np.where(z > 0, z, left * z),
+        lambda z: np.where(z > 0, 1.0, np.where(z < 0, left, at_kink)),
+        np.zeros_like,
+        jump=1 - left,
+    )
+
+
+def polynomial(coefficients):
+    p = np.polynomial.Polynomial(coefficients)
+    return Formulas(p, p.deriv(), p.deriv(2))
+
+
+def analytic(function):
+    """The slope by a complex step, and the curvature from differences of that."""
+
+    def slope(z):
+        return function(z + 1e-30j).imag / 1e-30
+
+    return Formulas(function, slope, lambda z: (slope(z + 1e-5) - slope(z - 1e-5)) / 2e-5, 1e-8)
+
+
+# One entry for each of ff.activations.names().
+BUILT_IN = {
+    "erf": Formulas(
+        lambda z: erf(z / np.sqrt(2)), lambda z: 2 * bell(z), lambda z: -2 * z * bell(z)
+    ),
+    "tanh": Formulas(
+        np.tanh,
+        lambda z: 4 * logistic_slope(2 * z),
+        lambda z: -8 * np.tanh(z) * logistic_slope(2 * z),
+        1e-9,
+    ),
+    "relu": two_lines(0, 0),
+    "leaky_relu": two_lines(0.01, 0.01),
+    "abs": two_lines(-1, 0),
+    "gelu": Formulas(
+        lambda z: z * ndtr(z), lambda z: ndtr(z) + z * bell(z), lambda z: (2 - z * z) * bell(z)
+    ),
+    "sigmoid": Formulas(expit, logistic_slope, lambda z: -np.tanh(z / 2) * logistic_slope(z), 1e-9),
+    "softplus": Formulas(lambda z: np.logaddexp(0, z), expit, logistic_slope, 1e-9),
+    "identity": polynomial([0, 1]),
+    "square": polynomial([0, 0, 1]),
+}
+
+
+def formulas(activation):
+    if isinstance(activation, ff.activations.LeakyReLU):
+        return two_lines(activation.slope, 0 if activation.slope == -1 else activation.slope)
+    if isinstance(activation, ff.activations.Polynomial):
+        return polynomial(activation.coefficients)
+    if isinstance(activation, ff.activations.Custom):
+        return analytic(activation.function)
+    return BUILT_IN[activation]
 
 
 def outputs_and_jacobian(net, X):
     """f as (samples, N) and its gradient as (samples, N, P), by the chain rule."""
     w = np.atleast_2d(net.w)
     h = X @ net.J.T + (0 if net.bias is None else net.bias)
-    if net.activation == "erf":
-        value, slope = erf(h / np.sqrt(2)), np.sqrt(2 / np.pi) * np.exp(-(h**2) / 2)
-    else:
-        value, slope = np.tanh(h), np.cosh(np.clip(h, -300, 300)) ** -2.0
+    phi = formulas(net.activation)
+    value, slope = phi.value(h), phi.slope(h)
     signal, eye = w * slope[:, None, :], np.eye(len(w))
     parts = [np.einsum("tpi,ta->tpia", signal, X)]
     if net.bias is not None:
