@@ -1,12 +1,18 @@
 """Activations as values, and a user's own function."""
 
+import gc
+import math
 import pickle
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import fisherform as ff
 from fisherform.activations import Custom, LeakyReLU, Polynomial
+
+from oracles import assert_close
 
 J, W = [[0.9, -0.4], [0.3, 1.1]], [1.0, -0.7]
 
@@ -49,3 +55,102 @@ def test_an_unknown_activation_lists_the_known_ones():
         ff.Network(J, W, activation="swoosh")
     with pytest.raises(TypeError, match=r"wrap a function in ff\.activations\.Custom"):
         ff.Network(J, W, activation=np.tanh)
+
+
+@pytest.mark.parametrize(
+    ("make", "error", "message"),
+    [
+        (lambda: LeakyReLU(np.nan), ValueError, "slope must be finite"),
+        (lambda: LeakyReLU("0.1"), TypeError, "slope must hold real numbers"),
+        (lambda: Polynomial([]), ValueError, "coefficients is empty"),
+        (lambda: Polynomial([2, 0]), ValueError, "is a constant"),
+        (lambda: Custom("tanh"), TypeError, "must be a function"),
+    ],
+)
+def test_bad_parameters_are_named(make, error, message):
+    with pytest.raises(error, match=message):
+        make()
+
+
+ROWS = ff.Dataset(np.random.default_rng(0).normal(size=(300, 2)))
+both_inputs = pytest.mark.parametrize("inputs", [ROWS], ids=["rows"])
+
+
+def matrix(function, inputs):
+    return ff.Fisher(ff.Network(J, W, activation=Custom(function)), inputs).dense()
+
+
+@both_inputs
+@pytest.mark.parametrize(
+    ("function", "error", "message"),
+    [
+        (lambda z: np.sqrt(1 + z), ValueError, "returned NaN at z = -"),
+        (lambda z: z[1:], ValueError, "returned shape"),
+        (lambda z: z[:, None], ValueError, "returned shape"),
+        (np.sum, ValueError, r"returned shape \(\)"),
+        (lambda z: None, TypeError, "result of the custom activation .* is None"),
+        (lambda z: np.exp(1j * z), TypeError, "complex"),
+        (lambda z: np.exp(z**8), ValueError, "grows too fast"),
+        (math.tanh, TypeError, "scalar"),
+        (lambda z: z if z.max() < 1 else {}["mine"], KeyError, "mine"),
+    ],
+)
+def test_a_bad_custom_function_is_named(inputs, function, error, message):
+    with pytest.raises(error, match=message):
+        matrix(function, inputs)
+
+
+@both_inputs
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda z: np.tanh(z, out=z),
+        lambda z: [math.tanh(each) for each in z],
+        lambda z: np.tanh(z[::-1, None])[::-1].squeeze(),
+        lambda z: np.tanh(z) + 0 / (1 + np.exp(1000 * z)),
+        np.vectorize(math.tanh),
+    ],
+    ids=["in place", "list", "strided", "overflowing", "vectorized"],
+)
+def test_a_custom_function_may_be_written_in_any_way(inputs, function):
+    assert_close(matrix(function, inputs), matrix(np.tanh, inputs), 1e-11)
+
+
+def test_results_of_other_types_are_converted():
+    assert np.array_equal(Custom(lambda z: z.astype(int))([1.5, -2.5]), [1.0, -2.0])
+    assert Custom(lambda z: np.tanh(z, dtype=np.float32))(0.5) == pytest.approx(math.tanh(0.5))
+    torch = pytest.importorskip("torch")
+    tracked = Custom(lambda z: torch.from_numpy(z).requires_grad_().tanh())
+    assert tracked(0.5) == pytest.approx(math.tanh(0.5), rel=1e-15)
+
+
+@both_inputs
+def test_a_custom_function_gets_whole_arrays_that_it_may_keep(rng, inputs):
+    seen = []
+
+    def function(z):
+        seen.append((z, z.copy()))
+        return np.tanh(z)
+
+    net = ff.Network(rng.normal(size=(100, 2)) / 4, np.ones(100), activation=Custom(function))
+    ff.Fisher(net, inputs).dense()
+    assert 1 < len(seen) < 100
+    assert all(z.dtype == np.float64 and np.array_equal(z, copy) for z, copy in seen)
+
+
+@both_inputs
+def test_threads_share_a_custom_function_and_then_let_it_go(inputs):
+    def function(z):
+        return np.tanh(z)
+
+    fisher, alive = (
+        ff.Fisher(ff.Network(J, W, activation=Custom(function)), inputs),
+        weakref.ref(function),
+    )
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(ff.Fisher.dense, [fisher] * 16))
+    assert all(np.array_equal(F, matrix(np.tanh, inputs)) for F in results)
+    del function, fisher
+    gc.collect()
+    assert alive() is None

@@ -125,6 +125,15 @@ def _evaluate(function: Callable[[Array], Any], z: Array) -> Array:
     return values
 
 
+# PyTorch's variants. Pickles of its networks name these two, so they must stay here.
+def _tanh_gelu(z: Array) -> Array:
+    return np.asarray(z / (1 + np.exp(-np.sqrt(8 / np.pi) * (z + 0.044715 * z**3))))
+
+
+def _scaled_softplus(z: Array, beta: float) -> Array:
+    return np.asarray(np.logaddexp(0, beta * z) / beta)
+
+
 # Within a run, the error that each function last warned of.
 _warned: ContextVar[dict[str, float] | None] = ContextVar("warned", default=None)
 

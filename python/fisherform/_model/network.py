@@ -93,13 +93,13 @@ class Network(Immutable):
 
     @classmethod
     def from_torch(cls, model: Any) -> Network:
-        """Copy a PyTorch model whose layers are Linear, Tanh, Linear."""
-        return cls(*adapters.torch_weights(model), activation="tanh")
+        """Copy a PyTorch model of two Linear layers around an activation, with its settings."""
+        return cls(*adapters.torch_network(model))
 
     @classmethod
     def from_sklearn(cls, model: Any) -> Network:
-        """Copy a fitted scikit-learn MLPRegressor with one tanh layer."""
-        return cls(*adapters.sklearn_weights(model), activation="tanh")
+        """Copy a fitted scikit-learn MLPRegressor with one hidden layer."""
+        return cls(*adapters.sklearn_network(model))
 
     @property
     def hidden_units(self) -> int:
