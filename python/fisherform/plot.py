@@ -32,25 +32,28 @@ _MOST_PIXELS = 2000
 
 def loss(runs: _Runs, ax: Axes | None = None, **style: Any) -> Axes:
     """The loss against time."""
-    return _curves(runs, lambda run: run.loss, _LABELS["loss"], ax, style)
+    return _curves(_labelled(runs), lambda run: run.loss, _LABELS["loss"], ax, style)
 
 
 def rcond(runs: _Runs, ax: Axes | None = None, **style: Any) -> Axes:
     """The true inverse condition number against time."""
-    return _curves(runs, lambda run: run.rcond, _LABELS["rcond"], ax, style)
+    return _curves(_labelled(runs), lambda run: run.rcond, _LABELS["rcond"], ax, style)
 
 
 def h1(
     runs: _Runs, units: tuple[int, int] | None = None, ax: Axes | None = None, **style: Any
 ) -> Axes:
-    """½‖J_i − J_j‖² for a pair of units, or else for the pair that is nearest at each time."""
+    """½‖J_i − J_j‖² for a pair of units, or else for the pair that is nearest at each time.
+
+    For a homogeneous activation, such as ReLU, J_i and J_j are scaled to length 1.
+    """
     return _pair_index(1, runs, units, ax, style)
 
 
 def h2(
     runs: _Runs, units: tuple[int, int] | None = None, ax: Axes | None = None, **style: Any
 ) -> Axes:
-    """½‖J_i + J_j‖² for a pair of units, or else for the pair that is nearest at each time."""
+    """The same for ½‖J_i + J_j‖²."""
     return _pair_index(2, runs, units, ax, style)
 
 
@@ -143,9 +146,13 @@ def _labelled(runs: _Runs) -> list[tuple[str | None, Run]]:
 
 
 def _curves(
-    runs: _Runs, values: Callable[[Run], Array], name: str, ax: Axes | None, style: dict[str, Any]
+    labelled: list[tuple[str | None, Run]],
+    values: Callable[[Run], Array],
+    name: str,
+    ax: Axes | None,
+    style: dict[str, Any],
 ) -> Axes:
-    labelled, ax = _labelled(runs), _axes(ax)
+    ax = _axes(ax)
     for label, run in labelled:
         defaults: dict[str, Any] = {"label": label}
         ax.plot(run.times, values(run), **defaults | style)
@@ -166,7 +173,10 @@ def _pair_index(
         return index[:, i, j]
 
     name = f"least $h_{kind}$" if units is None else f"$h_{kind}{tuple(map(int, units))}$"
-    return _curves(runs, values, name, ax, style)
+    labelled = _labelled(runs)
+    if all(run.start._traits.homogeneity for _, run in labelled):
+        name += " of the directions"
+    return _curves(labelled, values, name, ax, style)
 
 
 def _weights(name: str, runs: _Runs, ax: Axes | None, style: dict[str, Any]) -> Axes:
@@ -174,8 +184,7 @@ def _weights(name: str, runs: _Runs, ax: Axes | None, style: dict[str, Any]) -> 
     labelled, ax = _labelled(runs), _axes(ax)
     for number, ((label, run), dashes) in enumerate(zip(labelled, cycle(["-", "--", ":", "-."]))):
         net = run.start
-        chosen = net.mask(J=name == "J", w=name == "w", bias=False, output_bias=False)
-        columns, shape = run.parameters[:, chosen].T, getattr(net, name).shape
+        columns, shape = run.parameters[:, getattr(net._spans, name)].T, getattr(net, name).shape
         for colour, (index, column) in enumerate(zip(np.ndindex(shape), columns, strict=True)):
             named = number == 0 and len(columns) <= _MOST_IN_LEGEND
             entry = f"${name}_{{{','.join(map(str, index))}}}$" if named else None

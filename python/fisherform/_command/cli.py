@@ -6,9 +6,11 @@ import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from .._support.locations import get_cmake_dir
 from .._support.native import __version__
+from ..activations import names
 from .fim_command import run_fim
 from .papers import guo, guo_cases, watanabe
 
@@ -21,6 +23,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--cmake-dir", action="store_true", help="print the folder for CMake's fisherform_DIR"
     )
+    activation: dict[str, Any] = {"type": str.lower, "choices": names(), "metavar": "NAME"}
     commands = parser.add_subparsers(dest="command")
 
     fim = commands.add_parser("fim", help="compute a network's Fisher matrix, and summarise it")
@@ -30,6 +33,7 @@ def _parser() -> argparse.ArgumentParser:
         type=Path,
         help="a .json or .npz file with J, w and cov (default: the paper's six-unit network)",
     )
+    fim.add_argument("--activation", **activation, help="replace the network's own: %(choices)s")
     fim.add_argument("-o", "--output", type=Path, metavar="F.npy", help="save the matrix")
     fim.add_argument("--plot", type=Path, metavar="F.png", help="draw it and its spectrum")
 
@@ -40,7 +44,9 @@ def _parser() -> argparse.ArgumentParser:
         default="all",
         help=f"{', '.join(guo_cases.names())} (A1 will do), all of these, or watanabe",
     )
-    reproduce.add_argument("--activation", choices=["erf", "tanh"], default="erf")
+    reproduce.add_argument(
+        "--activation", **activation, default="erf", help="%(choices)s (default: %(default)s)"
+    )
     reproduce.add_argument(
         "-o",
         "--output",
@@ -59,7 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if arguments.cmake_dir:
             print(get_cmake_dir())
         elif arguments.command == "fim":
-            run_fim(arguments.network, arguments.output, arguments.plot)
+            run_fim(arguments.network, arguments.activation, arguments.output, arguments.plot)
         elif arguments.command is None:
             parser.print_help()
         elif arguments.case.lower() == "watanabe":

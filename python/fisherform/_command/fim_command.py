@@ -23,12 +23,17 @@ from .papers import guo_cases
 _LARGEST_SPECTRUM, _MOST_UNITS = 5000, 10_000
 
 
-def run_fim(source: Path | None, output: Path | None, picture: Path | None) -> None:
+def run_fim(
+    source: Path | None, activation: str | None, output: Path | None, picture: Path | None
+) -> None:
     if source is None:
         case = guo_cases.load("A1")
-        fisher = Fisher(case.start, case.task.inputs)
+        net, inputs = case.start, case.task.inputs
     else:
-        fisher = Fisher(*read_network(source))
+        net, inputs = read_network(source)
+    if activation is not None:
+        net = Network(net.J, net.w, net.bias, net.output_bias, activation)
+    fisher = Fisher(net, inputs)
     paths = [path.resolve() for path in (source, output, picture) if path is not None]
     if len(set(paths)) < len(paths):
         raise ValueError("the network, the output and the plot must be different files")
@@ -63,13 +68,16 @@ def _report_spectrum(fisher: Fisher) -> Array | None:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", PrecisionWarning)
         values = fisher.eigenvalues()
+        # Where rescaling a unit changes nothing, rcond skips those directions.
+        rescalable = fisher.net._traits.homogeneity > 0
+        rcond = fisher.rcond() if rescalable else values[0] and values[0] / values[-1]
     unresolved = any(warning.category is PrecisionWarning for warning in caught)
     _say("eigenvalues", f"{values[0]:.6g} to {values[-1]:.6g}")
-    if fisher._core.nullity():
+    if rcond == 0 and fisher._core.nullity():
         _say("rcond", "0 (singular by structure)")
     else:
         caveat = " (unresolved: rounding error may dominate it)" * unresolved
-        _say("rcond", f"{values[0] / values[-1] if values[0] else 0:.6g}{caveat}")
+        _say("rcond", f"{rcond:.6g}{', without the scaling directions' * rescalable}{caveat}")
     return values
 
 
@@ -77,10 +85,12 @@ def _report_singularities(net: Network) -> None:
     if net.hidden_units > _MOST_UNITS:
         _say("nearest", f"singularities skipped above {_MOST_UNITS} hidden units")
         return
-    print("nearest singularities (units count from 0)")
+    scaled = ", with each J_i scaled to length 1" if net._traits.homogeneity else ""
+    print(f"nearest singularities (units count from 0{scaled})")
     found = singularities(net)
     for kind in ("overlap", "opposite", "elimination"):
         if nearest := getattr(found, kind):
-            units = " and ".join(map(str, nearest.units))
+            pairs = (nearest.units[at : at + 2] for at in range(0, len(nearest.units), 2))
+            units = ", with ".join(" and ".join(map(str, pair)) for pair in pairs)
             plural = "s" * (len(nearest.units) > 1)
             print(f"  {kind:<12}unit{plural} {units}, distance {nearest.distance:.4g}")

@@ -10,9 +10,14 @@ from numpy.typing import ArrayLike
 from .._support.arrays import Array, as_array
 from .._support.native import core
 from .._support.progress import progress_bar
+from ..activations import _warning_once
 from .history import History, Setup
 
 _LARGEST_STIFF = 2000
+
+
+class _Diverged(Exception):
+    """Ends the integration, with the records so far."""
 
 
 class _Flow:
@@ -25,7 +30,7 @@ class _Flow:
         self.theta = theta
         self.free = np.arange(theta.size) if setup.free is None else np.flatnonzero(setup.free)
         self.hidden_units = net.hidden_units
-        self.w = np.flatnonzero(net.mask(J=False, w=True, output_bias=False))
+        self.w = np.arange(theta.size)[net._spans.w]
 
     def whole(self, y: Array) -> Array:
         theta = self.theta.copy()
@@ -34,7 +39,7 @@ class _Flow:
 
     def velocity(self, time: float, y: Array) -> Array:
         if not np.abs(y).max() <= core.divergence_limit:
-            raise FloatingPointError
+            raise _Diverged
         return np.asarray(-self.objective.gradient(self.whole(y))[self.free])
 
     def jacobian(self, time: float, y: Array) -> Array:
@@ -81,6 +86,7 @@ def _as_times(times: ArrayLike, begin: float) -> Array:
     return wanted
 
 
+@_warning_once()
 def integrate(setup: Setup, past: History | None, times: ArrayLike, progress: bool) -> History:
     """One record at each of `times`, from the start or from the end of `past`."""
     assert setup.rtol is not None
@@ -98,7 +104,7 @@ def integrate(setup: Setup, past: History | None, times: ArrayLike, progress: bo
             while len(records) < len(wanted):
                 solver.step()
                 if solver.status == "failed":
-                    raise FloatingPointError
+                    raise _Diverged
                 passed = wanted[len(records) : np.searchsorted(wanted, solver.t, side="right")]
                 path = solver.dense_output() if passed.size else None
                 new = [(time, flow.whole(path(time))) for time in passed] if path else []
@@ -107,7 +113,7 @@ def integrate(setup: Setup, past: History | None, times: ArrayLike, progress: bo
                 now, theta = solver.t, flow.whole(solver.y)
                 records += new
                 crossings += found
-    except (KeyboardInterrupt, FloatingPointError) as stop:
+    except (KeyboardInterrupt, _Diverged) as stop:
         reason = "interrupted" if isinstance(stop, KeyboardInterrupt) else "diverged"
         if not records or records[-1][0] < now:
             records.append((now, theta))

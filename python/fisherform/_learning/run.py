@@ -23,6 +23,7 @@ from .._support.arrays import (
     frozen,
     require_type,
 )
+from ..activations import _warning_once
 from . import run_file
 from .history import History, Setup
 from .integration import integrate
@@ -102,8 +103,9 @@ class Run(Immutable):
         )
 
     @cached_property
+    @_warning_once()
     def rcond(self) -> Array:
-        """The true λmin/λmax of F on the free parameters, under the task's inputs or data."""
+        """`Fisher.rcond` on the free parameters, under the task's inputs or data."""
         inputs = self.task if isinstance(self.task, Dataset) else self.task.inputs
         fisher = Fisher(self.start, inputs, self.free)
         return frozen(
@@ -116,12 +118,12 @@ class Run(Immutable):
 
     @property
     def h1(self) -> Array:
-        """½‖J_i − J_j‖², with shape (records, k, k)."""
+        """½‖J_i − J_j‖² as in `Singularities`, with shape (records, k, k)."""
         return np.array([found.h1 for found in self.singularities])
 
     @property
     def h2(self) -> Array:
-        """½‖J_i + J_j‖², with shape (records, k, k)."""
+        """½‖J_i + J_j‖² as in `Singularities`, with shape (records, k, k)."""
         return np.array([found.h2 for found in self.singularities])
 
     def resume(
@@ -150,8 +152,13 @@ class Run(Immutable):
         run_file.save(path, self._setup, self._history)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Run:
-        return cls(*run_file.load(path))
+    def load(cls, path: str | os.PathLike[str], *, activation: run_file.Functions = None) -> Run:
+        """Read what `save` wrote. A file holds no code, so a `Custom` activation must be passed.
+
+        `activation` is that `Custom` or its function, or {"student": …, "teacher": …} if the two
+        have different ones. It is checked against a few stored values.
+        """
+        return cls(*run_file.load(path, activation))
 
     def __getstate__(self) -> dict[str, dict[str, Any]]:
         """Plain dicts, so that a pickle names no private class."""

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import json
 import os
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from .._model.inputs import Gaussian, GaussianMixture
 from .._model.network import Network
 from .._model.tasks import Dataset, TeacherStudent
-from .._support.arrays import as_mask
+from .._support.arrays import Array, as_mask
 from .._support.files import read_archive, replacing
+from ..activations import Custom, LeakyReLU, Polynomial, _evaluate
 from .history import History, Setup
 from .optimizers import OPTIMIZERS
 
@@ -21,12 +24,19 @@ _RECORDS = ("clock", "parameters", "loss", "crossings", "optimizer_state")
 # The constructor arguments of each stored class, which are also its attributes.
 _FIELDS: dict[type, tuple[str, ...]] = {
     Network: ("J", "w", "bias", "output_bias", "activation"),
+    LeakyReLU: ("slope",),
+    Polynomial: ("coefficients",),
     Gaussian: ("cov", "mean"),
     GaussianMixture: ("weights", "components"),
     TeacherStudent: ("teacher", "inputs", "noise_variance"),
     Dataset: ("X", "y", "noise_variance", "inputs"),
 }
 _CLASSES = {kind.__name__: kind for kind in (*_FIELDS, *OPTIMIZERS)}
+# A custom function is stored as its values here, by which a wrong one is noticed.
+_PROBES = np.array([-9.1, -3.3, -1.2, -0.37, 0.0, 0.21, 0.83, 2.6, 7.4])
+
+_Function = Callable[[Array], Any]
+Functions = _Function | Mapping[str, _Function] | None
 
 
 def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:
@@ -36,6 +46,10 @@ def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:
         return {"array": name}
     if isinstance(value, tuple):
         return [_encode(item, f"{name}.{index}", arrays) for index, item in enumerate(value)]
+    if isinstance(value, Custom):
+        probes = np.array([_PROBES, _evaluate(value.function, _PROBES.copy())])
+        stored = _encode(probes, f"{name}.probes", arrays)
+        return {"class": "Custom", "name": repr(value), "probes": stored}
     for kind in _CLASSES.values():
         if isinstance(value, kind):
             parts = {key: getattr(value, key) for key in _FIELDS.get(kind) or vars(value)}
@@ -65,25 +79,85 @@ def save(path: str | os.PathLike[str], setup: Setup, history: History) -> None:
         np.savez(file, format=_FORMAT, version=_VERSION, header=header, **arrays)
 
 
-def load(path: str | os.PathLike[str]) -> tuple[Setup, History]:
+def load(path: str | os.PathLike[str], functions: Functions = None) -> tuple[Setup, History]:
     arrays = read_archive(path)
     if str(arrays.get("format")) != _FORMAT:
         raise ValueError(f"{path} is not a fisherform run file")
-    try:
+    with _reading(path):
         version = int(arrays["version"])
-        if version <= _VERSION:
-            return _read_version_1(arrays)
+    if version > _VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, newer than the {_VERSION} that this release "
+            "reads; upgrade fisherform"
+        )
+    with _reading(path):
+        header = json.loads(str(arrays["header"]))
+        networks = {
+            "student": header["setup"]["start"],
+            "teacher": header["setup"]["task"].get("teacher"),
+        }
+        missing = {
+            role: _Missing(stored["name"], *_decode(stored["probes"], arrays))
+            for role, network in networks.items()
+            if network
+            and isinstance(stored := network["activation"], dict)
+            and stored["class"] == "Custom"
+        }
+    for role, activation in _supply(path, missing, functions).items():
+        networks[role]["activation"] = activation
+    with _reading(path):
+        return _read_version_1(header, arrays)
+
+
+@contextmanager
+def _reading(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is a damaged run file: {cause}") from None
-    raise ValueError(
-        f"{path} has format version {version}, newer than the {_VERSION} that this release reads; "
-        "upgrade fisherform"
-    )
 
 
-def _read_version_1(arrays: dict[str, Any]) -> tuple[Setup, History]:
-    header = json.loads(str(arrays["header"]))
+class _Missing(NamedTuple):
+    """What the file knows of a custom activation."""
+
+    name: str
+    points: Array
+    values: Array
+
+
+def _supply(
+    path: str | os.PathLike[str], missing: dict[str, _Missing], functions: Functions
+) -> dict[str, Custom]:
+    """The caller's function for the student or teacher, once it is checked."""
+    if not missing:
+        if functions is not None:
+            raise ValueError(f"{path} holds no custom activation: load it without activation=")
+        return {}
+    given = functions if isinstance(functions, Mapping) else dict.fromkeys(missing, functions)
+    needs = " and ".join(f"{stored.name} for the {role}" for role, stored in missing.items())
+    mapping = ", ".join(f"{role!r}: …" for role in missing)
+    remedy = f"pass the function, as Run.load(path, activation=…) or activation={{{mapping}}}"
+    if given.keys() != missing.keys() or any(each is None for each in given.values()):
+        raise ValueError(f"{path} stores no code, and needs the activation {needs}: {remedy}")
+    supplied = {}
+    for role, (name, points, expected) in missing.items():
+        function = cast(_Function, given[role])
+        custom = supplied[role] = function if isinstance(function, Custom) else Custom(function)
+        found = _evaluate(custom.function, points.copy())
+        # Loose enough for a function in single precision on another machine.
+        wrong = ~np.isclose(found, expected, rtol=1e-6, atol=1e-9, equal_nan=True)
+        if wrong.any():
+            at = wrong.argmax()
+            raise ValueError(
+                f"{path} was saved with another activation for the {role}: at z = {points[at]:g} "
+                f"its {name} gave {expected[at]:.9g}, but {custom!r} gives {found[at]:.9g}; "
+                + remedy
+            )
+    return supplied
+
+
+def _read_version_1(header: dict[str, Any], arrays: dict[str, Any]) -> tuple[Setup, History]:
     parts = {name: _decode(value, arrays) for name, value in header["setup"].items()}
     parts["free"] = as_mask(parts["free"])
     setup = Setup(**parts)

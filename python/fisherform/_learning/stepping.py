@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from .._support.arrays import as_array, as_integer, as_non_negative
 from .._support.native import core
 from .._support.progress import progress_bar
+from ..activations import _warning_once
 from .history import History, Setup
 
 Record = Literal["linear", "log", "final"] | ArrayLike
@@ -39,6 +40,7 @@ def recorded_steps(record: Record, steps: int) -> list[int]:
     return [as_integer("each step in record", step, 0, steps) for step in chosen]
 
 
+@_warning_once()
 def take_steps(
     setup: Setup,
     past: History | None,

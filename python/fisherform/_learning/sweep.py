@@ -13,6 +13,7 @@ from .._model.network import Network
 from .._model.tasks import Dataset, Task, TeacherStudent
 from .._support.arrays import as_integer, as_mask, as_non_negative, as_seed, require_type
 from .._support.progress import progress_bar
+from ..activations import _warning_once
 from .history import History, Setup
 from .optimizers import OPTIMIZERS, Optimizer
 from .run import Run
@@ -84,7 +85,7 @@ def sweep(
             runs[i] = FailedRun(error)
 
     try:
-        with progress_bar("sweep", len(setups), progress) as bar:
+        with _warning_once(), progress_bar("sweep", len(setups), progress) as bar:
             for i in range(len(setups)):
                 collect(i)
                 if runs[i].stop_reason == "interrupted":

@@ -4,15 +4,30 @@ from __future__ import annotations
 
 import json
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from .._support.files import read_archive
+from ..activations import Activation, LeakyReLU, Polynomial
 from .inputs import Gaussian, GaussianMixture
 from .network import Network
 
 _REQUIRED = ("J", "w", "cov")
-_OPTIONAL = ("mean", "bias", "output_bias", "activation", "mixture_weights")
+_OPTIONAL = (
+    "mean",
+    "bias",
+    "output_bias",
+    "activation",
+    "slope",
+    "coefficients",
+    "mixture_weights",
+)
+# The key that holds an activation's parameters: the name that it goes with, and the class.
+_PARAMETERS: dict[str, tuple[str, Callable[[Any], Activation]]] = {
+    "slope": ("leaky_relu", LeakyReLU),
+    "coefficients": ("polynomial", Polynomial),
+}
 
 
 def read_network(path: Path) -> tuple[Network, Gaussian | GaussianMixture]:
@@ -47,10 +62,24 @@ def _interpret(fields: Any) -> tuple[Network, Gaussian | GaussianMixture]:
     if missing := [key for key in _REQUIRED if key not in fields]:
         raise ValueError(f"it lacks {' and '.join(missing)}")
     cov, mean, shares = fields["cov"], fields.get("mean"), fields.get("mixture_weights")
-    activation = "erf" if fields.get("activation") is None else str(fields["activation"])
     biases = fields.get("bias"), fields.get("output_bias")
-    net = Network(fields["J"], fields["w"], *biases, activation.strip().lower())
+    net = Network(fields["J"], fields["w"], *biases, _activation(fields))
     return net, Gaussian(cov, mean) if shares is None else _mixture(shares, cov, mean)
+
+
+def _activation(fields: dict[str, Any]) -> Activation:
+    name = "erf" if fields.get("activation") is None else str(fields["activation"]).strip().lower()
+    activation: Activation = name
+    for key, (owner, kind) in _PARAMETERS.items():
+        if fields.get(key) is not None:
+            if name != owner:
+                raise ValueError(f"{key} needs the activation {owner!r}, not {name!r}")
+            activation = kind(fields[key])
+    if activation == "polynomial":
+        raise ValueError("a polynomial needs the key coefficients, with the lowest power first")
+    if activation == "custom":
+        raise ValueError("a file holds no code: use ff.activations.Custom from Python")
+    return activation
 
 
 def _mixture(shares: Any, covs: Any, means: Any) -> GaussianMixture:

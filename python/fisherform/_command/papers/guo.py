@@ -178,7 +178,15 @@ def _two_units(case: Case, report: Report) -> list[_Row]:
 
 
 def _distance_to_teacher(case: Case, run: Run) -> float:
-    """Up to the sign of each unit, since (J_i, w_i) and (−J_i, −w_i) are the same function."""
-    final, teacher = run.final, case.task.teacher
-    signs = np.where(np.sum(final.J * teacher.J, axis=1) < 0, -1, 1)
-    return _distance(Network(final.J * signs[:, None], final.w * signs), teacher)
+    """Up to the activation's symmetries: if φ is odd, (J_i, w_i) acts as (−J_i, −w_i) does."""
+    final, teacher, traits = run.final, case.task.teacher, run.final._traits
+    J, w = final.J.copy(), final.w.copy()
+    if traits.sign and not traits.constant and not traits.slope:
+        flipped = np.sum(J * teacher.J, axis=1) < 0
+        J[flipped] *= -1
+        w[flipped] *= traits.sign
+    if traits.homogeneity and J.any(axis=1).all():
+        scales = np.linalg.norm(teacher.J, axis=1) / np.linalg.norm(J, axis=1)
+        J *= scales[:, None]
+        w /= scales**traits.homogeneity
+    return _distance(Network(J, w), teacher)

@@ -12,6 +12,7 @@ from ..._model.network import Network
 from ..._model.tasks import Dataset, TeacherStudent
 from ..._support.arrays import Array
 from ..._support.progress import progress_bar
+from ...activations import _traits_of, names
 from ..figures import figure_file
 from .report import Report
 
@@ -22,7 +23,19 @@ _PRIORS: dict[str, bayes.Positive | bayes.Jeffreys] = {
 _ROWS, _NOISE_VARIANCE, _DATA_SETS, _WIDTHS = 100, 0.01, 30, (1, 2, 3)
 
 
+def _is_covered(activation: str) -> bool:
+    """The exact coefficients hold for an odd, analytic φ that is no polynomial."""
+    traits = _traits_of(activation)
+    odd = traits.sign == -1 and not traits.constant and not traits.slope
+    return odd and not traits.kinked and traits.degree < 0
+
+
 def reproduce(activation: str, folder: Path) -> None:
+    if not _is_covered(activation):
+        raise ValueError(
+            f"the paper's theorems are for odd, smooth, nonlinear units, which {activation} units "
+            f"are not: use {' or '.join(filter(_is_covered, names()))}"
+        )
     report = Report(folder, f"Watanabe (2000), with {activation} units")
     report.add(
         "The paper has no experiments, so every setting is assumed: one input x ~ N(0, 1), one "
