@@ -22,7 +22,7 @@ file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cpp/src/*.cpp *.cpp)
 list(FILTER sources EXCLUDE REGEX "/(kernels|kernel_module)\\.cpp$")
 fisherform_module(_core ${sources})
 target_include_directories(_core SYSTEM PRIVATE ${FISHERFORM_BOOST_INCLUDE})
-set_source_files_properties(extended.cpp PROPERTIES COMPILE_DEFINITIONS FISHERFORM_SCALARS_COMPILED
+set_source_files_properties(extended.cpp extended_operator.cpp PROPERTIES
   COMPILE_OPTIONS $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU,Clang,AppleClang>>:-O1>)
 # This keeps the build short, in code where -O3 gains little.
 target_compile_options(_core PRIVATE $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU,Clang,AppleClang>>:-O2>)

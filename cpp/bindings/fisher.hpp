@@ -1,6 +1,8 @@
 #pragma once
 
-#include <fisherform/fisher/fisher.hpp>
+#include <fisherform/fisher/access.hpp>
+#include <fisherform/operator/operator.hpp>
+#include <fisherform/solvers/result_error.hpp>
 #include <mutex>
 
 #include "model.hpp"
@@ -20,13 +22,32 @@ inline void lapack_eigensolver(double* matrix, Index size, double* values, bool 
                                     vectors);
 }
 
+inline void arpack_eigenpairs(const detail::Services::Product& product, Index size, double trace, Index count,
+                              double* values, double* vectors) {
+  const py::gil_scoped_acquire gil;
+  const py::cpp_function apply([&](const Array& v) {
+    Array image(size);
+    const double* const source = v.data();
+    double* const target = image.mutable_data();
+    {
+      const py::gil_scoped_release unlocked;
+      product(source, target);
+    }
+    return image;
+  });
+  const py::none borrowed;
+  py::module_::import("fisherform._operator.spectrum")
+      .attr("fill_largest_eigenpairs")(apply, trace, Array(count, values, borrowed),
+                                       Array({count, size}, vectors, borrowed));
+}
+
 /// The C++ Fisher keeps caches, while the Python one may be shared between threads.
 class SharedFisher {
  public:
   SharedFisher(const Network& network, const Inputs& inputs, const std::optional<Flags>& free)
       : fisher_(network, inputs, mask_from(free)) {
     fisher_.use(extended_table());
-    detail::FisherAccess::use(fisher_, &lapack_eigensolver);
+    detail::FisherAccess::use(fisher_, {&lapack_eigensolver, &arpack_eigenpairs});
   }
 
   Index size() const { return fisher_.size(); }
@@ -36,6 +57,20 @@ class SharedFisher {
     const Computing computing;
     const std::scoped_lock lock(mutex_);
     return work(fisher_);
+  }
+
+  /// For work that returns a Computed. Gives its value, and the Doubt if it is not resolved.
+  template <class Work>
+  auto run_checked(const Work& work) {
+    return run([&](Fisher& fisher) {
+      auto computed = work(fisher);
+      std::optional<std::tuple<const char*, int, bool>> doubt;
+      if (!computed.resolved) {
+        const detail::Doubt why = detail::FisherAccess::doubt(fisher);
+        doubt.emplace(why.cause, why.digits, why.more_digits_would_help);
+      }
+      return std::pair{std::move(computed.value), doubt};
+    });
   }
 
  private:
@@ -81,7 +116,7 @@ inline std::optional<Eigen::Map<const Matrix<double>>> ready(py::handle value, i
                                           array.shape(dimensions - 1));
 }
 
-/// ff.fim in one crossing, or None if an argument must be converted first.
+/// ff.fim in one crossing, or None if an argument must be converted first or double is not enough.
 inline py::object quick_fim(py::handle J, py::handle w, py::handle cov, py::handle out) {
   const auto weights = ready(J, 2), outputs = ready(w, 1), covariance = ready(cov, 2);
   if (!weights || !outputs || !covariance) return py::none();
@@ -93,8 +128,12 @@ inline py::object quick_fim(py::handle J, py::handle w, py::handle cov, py::hand
   constexpr Index worth_releasing = 100;
   std::optional<Computing> computing;
   if (size > worth_releasing) computing.emplace();
-  detail::FisherOperator<double>(detail::weights_of(network), Gaussian(*covariance)).fill(view);
+  detail::FisherOperator<double> fisher(detail::weights_of(network), Gaussian(*covariance));
+  const detail::EntryError<double> entries = fisher.entry_error();
+  fisher.fill(view);
   computing.reset();
+  if (detail::entries_error(entries, view.diagonal().maxCoeff()).total() > detail::six_digits)
+    return py::none();
   return std::move(target);
 }
 
@@ -105,11 +144,6 @@ inline Method method_named(std::string_view name) {
   detail::reject("unknown method '", name, "': use 'auto', 'cholesky' or 'cg'");
 }
 
-template <class Value>
-std::pair<Value, bool> as_pair(Computed<Value> computed) {
-  return {std::move(computed.value), computed.resolved};
-}
-
 inline void bind_fisher(py::module_& module) {
   using Columns = Eigen::Ref<const Eigen::MatrixXd>;
   using Access = detail::FisherAccess;
@@ -118,11 +152,14 @@ inline void bind_fisher(py::module_& module) {
       .def(py::init<const Network&, const Inputs&, const std::optional<Flags>&>())
       .def("size", &SharedFisher::size)
       .def("dense",
-           [](SharedFisher& self, py::handle out) {
+           [](SharedFisher& self, py::handle out, int digits) {
              py::array target = dense_target(self.size(), out);
-             const auto view = view_of(target);
-             self.run([&](Fisher& fisher) { fisher.dense(detail::StridedMap<double>(view)); });
-             return target;
+             auto view = view_of(target);
+             const auto checked = self.run_checked([&](Fisher& fisher) {
+               fisher.dense(view);
+               return Computed<std::nullptr_t>{nullptr, Access::improve_dense(fisher, view, digits)};
+             });
+             return std::pair{std::move(target), checked.second};
            })
       .def("block", [](SharedFisher& self, Index i,
                        Index j) { return self.run([&](Fisher& fisher) { return fisher.block(i, j); }); })
@@ -136,42 +173,50 @@ inline void bind_fisher(py::module_& module) {
              });
            })
       .def("diagonal",
-           [](SharedFisher& self) { return self.run([](Fisher& fisher) { return fisher.diagonal(); }); })
+           [](SharedFisher& self, int digits) {
+             return self.run_checked([&](Fisher& fisher) {
+               Computed<Vector<double>> diagonal{fisher.diagonal(), true};
+               diagonal.resolved = Access::improve_diagonal(fisher, diagonal.value, digits);
+               return diagonal;
+             });
+           })
       .def("solve",
            [](SharedFisher& self, const Columns& g, double damping, double rtol, std::string_view method,
               Index max_iterations, int digits) {
              const SolveOptions options{damping, rtol, method_named(method), max_iterations, digits};
-             Solution solution = self.run([&](Fisher& fisher) { return fisher.solve(g, options); });
-             return std::tuple{std::move(solution.x), solution.resolved, solution.iterations,
+             auto [solution, doubt] = self.run_checked([&](Fisher& fisher) {
+               Solution found = fisher.solve(g, options);
+               const bool resolved = found.resolved;
+               return Computed<Solution>{std::move(found), resolved};
+             });
+             return std::tuple{std::move(solution.x), doubt, solution.iterations,
                                solution.method == Method::cholesky ? "cholesky" : "cg"};
            })
       .def("inverse",
            [](SharedFisher& self, double damping, int digits) {
-             return as_pair(self.run([&](Fisher& fisher) { return fisher.inverse(damping, digits); }));
+             return self.run_checked([&](Fisher& fisher) { return fisher.inverse(damping, digits); });
            })
       .def("logdet",
-           [](SharedFisher& self, double damping, int digits) {
-             return as_pair(self.run([&](Fisher& fisher) { return fisher.logdet(damping, digits); }));
+           [](SharedFisher& self, double damping, int digits, bool pseudo) {
+             return self.run_checked([&](Fisher& fisher) {
+               return pseudo ? fisher.pseudo_logdet(damping, digits) : fisher.logdet(damping, digits);
+             });
            })
       .def("eigenvalues",
            [](SharedFisher& self, int digits) {
-             return as_pair(self.run([&](Fisher& fisher) { return fisher.eigenvalues(digits); }));
+             return self.run_checked([&](Fisher& fisher) { return fisher.eigenvalues(digits); });
            })
       .def("rcond",
            [](SharedFisher& self, int digits) {
-             return as_pair(self.run([&](Fisher& fisher) { return fisher.rcond(digits); }));
+             return self.run_checked([&](Fisher& fisher) { return fisher.rcond(digits); });
            })
       .def("eigenpairs",
            [](SharedFisher& self, Index count, int digits) {
-             const auto [pairs, resolved] =
-                 self.run([&](Fisher& fisher) { return Access::eigenpairs(fisher, count, digits); });
-             return std::tuple{Array(count, pairs.values.data()),
-                               Array({count, self.size()}, pairs.vectors.data()), resolved};
+             auto [pairs, doubt] =
+                 self.run_checked([&](Fisher& fisher) { return Access::eigenpairs(fisher, count, digits); });
+             return std::tuple{std::move(pairs.values), std::move(pairs.vectors), doubt};
            })
-      .def("nullity", [](SharedFisher& self) { return self.run(&Access::nullity); })
-      .def("resolves", [](SharedFisher& self, double smallest, double largest) {
-        return self.run([&](Fisher& fisher) { return Access::resolves(fisher, smallest, largest); });
-      });
+      .def("nullity", [](SharedFisher& self) { return self.run(&Access::nullity); });
 }
 
 }  // namespace fisherform::bindings

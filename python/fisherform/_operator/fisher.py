@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
 
 import numpy as np
@@ -21,9 +20,10 @@ from .._support.arrays import (
     as_number,
     require_type,
 )
-from .._support.errors import ConvergenceError, PrecisionWarning
+from .._support.errors import ConvergenceError
 from .._support.native import core
 from . import spectrum
+from .doubt import Doubt, warn
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
@@ -58,6 +58,10 @@ class Fisher(Immutable):
     Nothing is computed until it is asked for. `digits`, where a method takes it, is the most
     precision that it may use, from 16 (double) to 100. By default it is 100 for up to 200 free
     parameters and 16 above that. A result that it cannot resolve comes with a `PrecisionWarning`.
+
+    With ReLU, leaky ReLU or abs, rescaling a unit changes nothing, so F is always singular.
+    `solve`, `inverse` and `rcond` leave those scaling directions out, and "singular by structure"
+    there means any further null vector.
     """
 
     net: Network
@@ -84,10 +88,11 @@ class Fisher(Immutable):
         """The matrix at another whole theta. The inputs are not checked or factored again."""
         return Fisher(self.net.with_parameters(theta), self.inputs, self.free)
 
-    def dense(self, out: Array | None = None) -> Array:
+    def dense(self, out: Array | None = None, *, digits: int | None = None) -> Array:
         """The whole matrix, exactly symmetric, in a new array or in `out`."""
-        matrix: Array = self._core.dense(out)
-        return matrix
+        matrix: Array
+        matrix, doubt = self._core.dense(out, 0 if digits is None else _digits(digits))
+        return matrix if doubt is None else _checked("the matrix", matrix, doubt, amplified=False)
 
     def blocks(self) -> tuple[Array, Array, Array, Array]:
         """The paper's F1, F2, F3 and F4: F cut between the first layer and the second."""
@@ -116,8 +121,9 @@ class Fisher(Immutable):
     def __rmatmul__(self, v: ArrayLike) -> Array:
         return (self @ as_array("v", v, 1, 2).T).T
 
-    def diagonal(self) -> Array:
-        return np.asarray(self._core.diagonal())
+    def diagonal(self, *, digits: int | None = None) -> Array:
+        values, doubt = self._core.diagonal(_digits(digits))
+        return np.asarray(_checked("the diagonal", values, doubt, amplified=False))
 
     def trace(self) -> float:
         return float(self.diagonal().sum())
@@ -168,7 +174,8 @@ class Fisher(Immutable):
         "cg" meets `rtol` on the true residual, and "cholesky" on the backward error; otherwise
         `ConvergenceError` carries the best iterate. "auto" takes the cheaper, and falls back on
         Cholesky where that fits. The set-up for the latest damping is kept for the next call.
-        Without damping, a matrix that is singular by structure raises `SingularFisherError`.
+        Without damping, x is the least-squares solution of least norm, and a matrix that is
+        singular by structure raises `SingularFisherError`.
         """
         vectors = as_array("g", g, 1, 2)
         require_type("method", method, str)
@@ -180,68 +187,57 @@ class Fisher(Immutable):
             _digits(digits),
         )
         try:
-            x, resolved, iterations, used = self._core.solve(_as_columns(vectors), *settings)
+            x, doubt, iterations, used = self._core.solve(_as_columns(vectors), *settings)
         except ConvergenceError as error:
             raise ConvergenceError(
                 str(error), error.best.reshape(vectors.shape), error.residual
             ) from None
-        solution: Array = self._checked("the solution", x, resolved, digits).reshape(vectors.shape)
+        solution: Array = _checked("the solution", x, doubt).reshape(vectors.shape)
         return (solution, SolveInfo(used, iterations)) if return_info else solution
 
     def inverse(self, damping: float = 0.0, *, digits: int | None = None) -> Array:
         """(F + damping·I)⁻¹, for Cramér–Rao bounds and Laplace approximations."""
-        matrix, resolved = self._core.inverse(as_number("damping", damping), _digits(digits))
-        return np.asarray(self._checked("the inverse", matrix.T, resolved, digits))
+        matrix, doubt = self._core.inverse(as_number("damping", damping), _digits(digits))
+        return np.asarray(_checked("the inverse", matrix.T, doubt))
 
-    def logdet(self, damping: float = 0.0, *, digits: int | None = None) -> float:
-        """log|F + damping·I|: -inf for an undamped matrix that is singular by structure."""
-        value, resolved = self._core.logdet(as_number("damping", damping), _digits(digits))
-        return float(self._checked("logdet", value, resolved, digits))
+    def logdet(
+        self, damping: float = 0.0, *, digits: int | None = None, pseudo: bool = False
+    ) -> float:
+        """log|F + damping·I|: -inf for an undamped matrix with any null vector by structure.
+
+        `pseudo` leaves out the eigenvalues that are zero by structure.
+        """
+        require_type("pseudo", pseudo, bool, np.bool_)
+        value, doubt = self._core.logdet(as_number("damping", damping), _digits(digits), pseudo)
+        return float(_checked("logdet", value, doubt))
 
     def eigenvalues(self, *, digits: int | None = None) -> Array:
         """All eigenvalues, ascending and never negative."""
-        values, resolved = self._core.eigenvalues(_digits(digits))
-        return np.asarray(self._checked("the smallest eigenvalues", values, resolved, digits))
+        values, doubt = self._core.eigenvalues(_digits(digits))
+        return np.asarray(_checked("the smallest eigenvalues", values, doubt))
 
     def rcond(self, *, digits: int | None = None) -> float:
         """λmin/λmax, which is 0 for a matrix that is singular by structure."""
-        value, resolved = self._core.rcond(_digits(digits))
-        return float(self._checked("rcond", value, resolved, digits))
+        value, doubt = self._core.rcond(_digits(digits))
+        return float(_checked("rcond", value, doubt))
 
     def eigh(self, count: int, *, digits: int | None = None) -> tuple[Array, Array]:
         """The `count` largest eigenvalues, ascending, and their eigenvectors as columns."""
-        size = self.shape[0]
-        count = as_integer("count", count, 1, size)
-        if size <= max(500, 10 * count) or _digits(digits) > 16:
-            values, rows, resolved = self._core.eigenpairs(count, _digits(digits))
-            vectors = rows.T
-        else:
-            values, vectors = spectrum.largest_eigenpairs(
-                size, self.__matmul__, count, self.trace()
-            )
-            zeros = max(0, count - size + self._core.nullity())
-            values[:zeros] = 0
-            resolved = zeros == count or self._core.resolves(values[zeros], values[-1])
-        return self._checked("the smallest of these eigenvalues", values, resolved, digits), vectors
-
-    def _checked(self, what: str, value: _T, resolved: bool, digits: int | None) -> _T:
-        if not resolved:
-            exhausted = digits > 33 if digits else self.shape[0] <= 200
-            remedy = "" if exhausted else "pass digits=33 or digits=100 (slower), "
-            warnings.warn(
-                f"rounding error may dominate {what}: the Fisher matrix is too close to singular "
-                f"for {'100 digits' if exhausted else 'this precision'}; {remedy}add damping, or "
-                "freeze the redundant parameters with free",
-                PrecisionWarning,
-                stacklevel=3,
-            )
-        return value
+        count = as_integer("count", count, 1, self.shape[0])
+        values, vectors, doubt = self._core.eigenpairs(count, _digits(digits))
+        return _checked("the smallest of these eigenvalues", values, doubt), vectors
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.net, self.inputs, self.free)
 
     def __repr__(self) -> str:
         return f"Fisher({self.shape[0]} x {self.shape[1]}, {self.net!r}, {self.inputs!r})"
+
+
+def _checked(what: str, value: _T, doubt: Doubt | None, *, amplified: bool = True) -> _T:
+    if doubt is not None:
+        warn(what, doubt, amplified=amplified)
+    return value
 
 
 def _as_columns(vectors: Array) -> Array:

@@ -30,7 +30,15 @@ def symmetric_operator(size: int, apply: Callable[[Array], Array]) -> LinearOper
     return LinearOperator(shape=(size, size), dtype=np.dtype(np.float64), **methods)
 
 
-def largest_eigenpairs(
+def fill_largest_eigenpairs(
+    apply: Callable[[Array], Array], trace: float, values: Array, vectors: Array
+) -> None:
+    """For the core. Fills `values`, and the rows of `vectors`."""
+    count, size = vectors.shape
+    values[:], vectors.T[:] = _largest_eigenpairs(size, apply, count, trace)
+
+
+def _largest_eigenpairs(
     size: int, apply: Callable[[Array], Array], count: int, trace: float
 ) -> tuple[Array, Array]:
     """Lanczos on a positive semi-definite operator. Values ascend, and vectors are columns.

@@ -1,7 +1,7 @@
 // One step of each learning rule. All vectors are augmented.
 #pragma once
 
-#include "../fisher/fisher.hpp"
+#include "../fisher/access.hpp"
 #include "examples.hpp"
 
 namespace fisherform::detail {
@@ -149,31 +149,9 @@ class NaturalGradient final : public Optimizer {
 
  private:
   bool find_direction(const Learner& learner, const Vector<double>& g, double damping) {
-    SolveOptions options;
-    options.damping = damping;
-    options.rtol = 1e-8;
-    options.digits = 16;
-    constexpr Index costly_factor = 1500;
-    if (!damping_ && fisher_.size() > costly_factor) {  // a candidate is not worth a long solve
-      options.method = Method::conjugate_gradient;
-      options.rtol = 1e-4;
-      options.max_iterations = 150;
-    }
-    Eigen::MatrixXd x = Eigen::MatrixXd::Zero(g.size(), 1);
-    try {
-      if ((g.array() != 0).any()) {
-        Solution solution = fisher_.solve(g, options);
-        options.digits = 0;
-        x = solution.resolved || !damping_ ? std::move(solution.x) : fisher_.solve(g, options).x;
-      }
-    } catch (const SingularFisherError&) {
-      return false;
-    } catch (const ConvergenceError& error) {
-      if (damping_ || damping == 0) return false;
-      x = error.best;  // the last candidate: a rough direction is better than none
-    }
-    learner.free.scatter(x.col(0), direction_);
-    return true;
+    const auto found = FisherAccess::direction(fisher_, g, damping, !damping_);
+    if (found) learner.free.scatter(*found, direction_);
+    return found.has_value();
   }
 
   Loss judge(Learner& learner, const Weights<double>& weights) const {

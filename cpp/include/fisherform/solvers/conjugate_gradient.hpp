@@ -79,7 +79,7 @@ class ConjugateGradient {
     if (moment.dense.size() == 0) return {};
     Vector<double> mean = InputMoments(fisher.inputs()).mean;
     if ((mean.array() == 0).all()) return {};
-    Cholesky<double>(moment.dense, 1e-12 * moment.diagonal.maxCoeff(), 1, true).solve(mean.data(), 1);
+    Cholesky<double>(moment.dense, 1e-12 * moment.diagonal.maxCoeff(), true).solve(mean.data(), 1);
     return mean;
   }
 

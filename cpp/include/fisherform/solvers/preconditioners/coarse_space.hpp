@@ -3,6 +3,7 @@
 // direction that shifts the unit's input by a constant.
 #pragma once
 
+#include "../../moments/tiles.hpp"
 #include "../../operator/samples.hpp"
 #include "kronecker.hpp"
 
@@ -57,7 +58,7 @@ class CoarseSpace {
       matrix.col(u).setZero();
       matrix(u, u) = typical;
     }
-    factor_ = std::make_unique<Cholesky<double>>(std::move(matrix), damping, 1, true);
+    factor_ = std::make_unique<Cholesky<double>>(std::move(matrix), damping, true);
     present_ = (present.array() > 0).cast<double>();
     coefficients_.resize(size);
   }

@@ -1,8 +1,9 @@
 // The first level of the preconditioner: (G ⊗ E[xxᵀ] + damping·I)⁻¹ on the first layer.
 #pragma once
 
-#include "../direct.hpp"
-#include "../spectrum.hpp"
+#include "../../operator/operator.hpp"
+#include "../cholesky.hpp"
+#include "../diagonalise.hpp"
 
 namespace fisherform::detail {
 
@@ -69,7 +70,7 @@ class KroneckerInverse {
       while (end < values_.size() && (damping == 0 || values_[end] <= ratio * values_[first])) ++end;
       const double shift = damping / std::sqrt(values_[first]) / std::sqrt(values_[end - 1]) +
                            resolution * diagonal_.maxCoeff();
-      auto factor = std::make_unique<Cholesky<double>>(large.dense, shift, 1, true);
+      auto factor = std::make_unique<Cholesky<double>>(large.dense, shift, true);
       bands_.push_back({first, end - first, std::move(factor)});
     }
   }

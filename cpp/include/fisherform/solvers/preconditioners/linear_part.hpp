@@ -46,7 +46,7 @@ class LinearPart {
     own.diagonal() *= 1 + 1e-9;  // S vanishes along a column of L that lies in the coarse space
     own -= coarse.inverse_form(cross);
     mirror_lower<double>(own);
-    factor_ = std::make_unique<Cholesky<double>>(std::move(own), 0, 1, true);
+    factor_ = std::make_unique<Cholesky<double>>(std::move(own), 0, true);
   }
 
   /// z += L·S⁻¹·Lᵀ·residual, on the first layers of both.

@@ -1,0 +1,278 @@
+#pragma once
+
+#include "../support/parallel.hpp"
+#include "choice.hpp"
+
+namespace fisherform::detail {
+
+FISHERFORM_DEFINE void SolverChoice::use(const ExtendedPrecision& extended) {
+  extended_ = &extended;
+  forget();
+}
+
+FISHERFORM_DEFINE void SolverChoice::forget() {
+  level_ = 0;
+  rungs_.clear();
+  solvers_.clear();
+  scalings_.reset();
+  degeneracy_.reset();
+}
+
+FISHERFORM_DEFINE const Degeneracy& SolverChoice::degeneracy() {
+  if (!degeneracy_) degeneracy_.emplace(fisher_.weights(), fisher_.layout(), fisher_.inputs());
+  return *degeneracy_;
+}
+
+FISHERFORM_DEFINE const ScalingDirections& SolverChoice::scalings() {
+  if (!scalings_) scalings_.emplace(fisher_.weights(), fisher_.layout());
+  return *scalings_;
+}
+
+FISHERFORM_DEFINE std::size_t SolverChoice::top_level(int digits) const {
+  constexpr Index automatic_extension = 200;
+  if (digits == 0) return fisher_.size() <= automatic_extension ? levels() - 1 : 0;
+  std::size_t level = 0;
+  while (level + 1 < levels() && digits_at(level) < digits) ++level;
+  return level;
+}
+
+FISHERFORM_DEFINE Rung& SolverChoice::rung() {
+  while (rungs_.size() < level_) rungs_.push_back(extended_->rungs_[rungs_.size()].rebuild(problem()));
+  return *rungs_[level_ - 1];
+}
+
+FISHERFORM_DEFINE Solvers& SolverChoice::solvers() {
+  if (level_ > 0) return rung().solvers();
+  if (solvers_.empty()) solvers_ = solvers_for(problem());
+  return solvers_;
+}
+
+/// Whether more digits are needless or useless. `below` is the error one level down.
+FISHERFORM_DEFINE bool SolverChoice::settles(const ResultError& error, const ResultError& below,
+                                             double safe) const {
+  const double noise = error.rounding + error.floor;
+  if (noise <= safe && error.total() <= six_digits) return true;
+  // A custom function's values are only double, and any other distortion shows whether digits shrink it.
+  const bool lasting = fisher_.weights().traits().evaluate ||
+                       (below.distortion > 0 && error.distortion > below.distortion / 2);
+  return lasting && noise <= std::max(safe, error.distortion);
+}
+
+/// Tries the solvers of the current level by rising cost, until one neither declines nor fails. Returns
+/// nothing if none applies, or if a set-up already shows an error that is not `enough`.
+template <class Enough>
+std::optional<Answer> SolverChoice::cheapest(Request& request, const Enough& enough) {
+  const Solvers& all = solvers();
+  std::vector<double> costs(all.size(), cannot);
+  for (std::size_t s = 0; s < all.size(); ++s) {
+    if (request.options.method == Method::automatic || request.options.method == all[s]->method())
+      costs[s] = all[s]->cost(request);
+  }
+  std::optional<Answer> best;
+  for (auto next = std::min_element(costs.begin(), costs.end()); *next < cannot;) {
+    Solver& solver = *all[next - costs.begin()];
+    *next = cannot;
+    next = std::min_element(costs.begin(), costs.end());
+    request.budget = *next;
+    const std::optional<ResultError> known = solver.set_up(request);
+    if (!known) continue;
+    if (!enough(*known)) return {};
+    Answer answer = solver.apply(request);
+    if (best && !answer.failure.empty() && best->residual <= answer.residual) continue;
+    best = std::move(answer);
+    solver_ = &solver;
+    if (best->failure.empty()) break;
+  }
+  return best;
+}
+
+/// Climbs from double until the error settles, or no more digits are allowed.
+FISHERFORM_DEFINE Answer SolverChoice::answer(Request request) {
+  const Method method = request.options.method;
+  const std::size_t top =
+      method == Method::automatic || method == Method::cholesky ? top_level(request.options.digits) : 0;
+  // In the worst case, one input and frozen output weights, the growth counts twice.
+  const double safe = six_digits / (4 * fisher_.rounding_growth());
+  std::optional<Answer> held;
+  ResultError below;
+  for (level_ = 0;; ++level_) {
+    request.last = level_ == top;
+    const auto enough = [&](const ResultError& error) {
+      error_ = error;
+      settled_ = settles(error, below, safe);
+      return settled_ || request.last;
+    };
+    if (std::optional<Answer> found = cheapest(request, enough)) {
+      if (enough(found->error) || !found->failure.empty()) return std::move(*found);
+      held = std::move(found);
+    }
+    if (request.last) break;
+    below = error_;
+  }
+  if (!held) reject("the method that was asked for does not apply to this matrix: use the automatic choice");
+  return std::move(*held);
+}
+
+FISHERFORM_DEFINE void SolverChoice::require_solvable(double damping) {
+  if (damping > 0 || !singular()) return;
+  throw SingularFisherError("the Fisher matrix is singular: " + degeneracy().causes() +
+                            ". Pass a positive damping, or freeze the redundant parameters with free");
+}
+
+inline void require_no_overflow(const Eigen::MatrixXd& solutions) {
+  if (solutions.allFinite()) return;
+  throw SingularFisherError(
+      "the Fisher matrix is so close to singular that the solution overflows. Pass a larger damping");
+}
+
+/// Holds a direct solve to rtol on the backward error, with one step of refinement where it is missed.
+FISHERFORM_DEFINE void SolverChoice::refine(Request request, Answer& answer) {
+  const SolveOptions& options = request.options;
+  const double guaranteed =
+      10 * static_cast<double>(fisher_.size()) * epsilon<double>() * fisher_.rounding_growth();
+  if (options.rtol >= guaranteed && answer.error.total() <= four_digits) return;
+  const Columns& g = *request.g;
+  FreeProduct product;
+  Vector<double> x, residual(g.rows());
+  const Columns correct(residual);
+  request.g = &correct;
+  request.count = 1;
+  for (Index column = 0; column < g.cols(); ++column) {
+    check_interrupt();
+    const auto backward_error = [&] {
+      x = answer.columns.col(column);
+      product(fisher_, x, residual);
+      residual = g.col(column) - residual - options.damping * x;
+      scalings().project(residual.data());
+      const double norm = residual.blueNorm();
+      return norm == 0 ? 0 : norm / (answer.norm * x.blueNorm() + Vector<double>(g.col(column)).blueNorm());
+    };
+    if (backward_error() <= options.rtol) continue;
+    Eigen::MatrixXd correction = solver_->apply(request).columns;
+    require_no_overflow(correction);
+    scalings().project(correction.data());
+    answer.columns.col(column) += correction.col(0);
+    answer.residual = std::max(answer.residual, backward_error());
+  }
+  if (answer.residual <= options.rtol) return;
+  answer.failure = text("the direct solve reached a backward error of ", answer.residual,
+                        ", not rtol = ", options.rtol, ", which is below rounding error. Pass a larger rtol");
+}
+
+FISHERFORM_DEFINE Solution SolverChoice::solve(Request request, const Columns& g) {
+  const double damping = request.options.damping;
+  require_solvable(damping);
+  const ScalingDirections& Z = scalings();
+  Eigen::MatrixXd projected;
+  if (Z.count() > 0) projected = g;
+  for (Index column = 0; column < projected.cols(); ++column) Z.project(&projected(0, column));
+  const Columns projected_view(projected);
+  request.g = Z.count() > 0 ? &projected_view : &g;
+  request.count = g.cols();
+  Answer found = answer(request);
+  require_no_overflow(found.columns);
+  for (Index column = 0; column < projected.cols(); ++column) Z.project(&found.columns(0, column));
+  if (found.norm > 0) refine(request, found);
+  if (damping > 0 && Z.count() > 0) {
+    for (Index column = 0; column < g.cols(); ++column)
+      Z.add_damped_part(g.col(column).data(), damping, &found.columns(0, column));
+    require_no_overflow(found.columns);
+  }
+  if (!found.failure.empty()) throw ConvergenceError(found.failure, std::move(found.columns), found.residual);
+  return {std::move(found.columns), solver_->method(), found.iterations, found.error.total() <= four_digits};
+}
+
+FISHERFORM_DEFINE Solution SolverChoice::solve(const Columns& g, const SolveOptions& options) {
+  return solve(Request{Job::solve, options}, g);
+}
+
+FISHERFORM_DEFINE std::optional<Vector<double>> SolverChoice::direction(const VectorView& g, double damping,
+                                                                        bool candidate) {
+  if ((g.array() == 0).all()) return Vector<double>(g);
+  constexpr Index costly_factor = 1500;
+  Request request{Job::solve, {damping, 1e-8}};
+  request.options.digits = double_digits;
+  request.rough = candidate && fisher_.size() > costly_factor;
+  if (request.rough) {
+    request.options.rtol = 1e-4;
+    request.options.max_iterations = 150;
+  }
+  try {
+    Solution solution = solve(request, g);
+    if (!solution.resolved && !candidate && top_level(0) > 0) {
+      request.options.digits = 0;
+      solution = solve(request, g);
+    }
+    return Vector<double>(solution.x.col(0));
+  } catch (const SingularFisherError&) {
+    return {};
+  } catch (const ConvergenceError& error) {
+    if (!candidate || damping == 0) return {};
+    return Vector<double>(error.best.col(0));  // the last candidate: a rough direction is better than none
+  }
+}
+
+FISHERFORM_DEFINE Answer SolverChoice::inverse(double damping, int digits) {
+  require_solvable(damping);
+  const Index size = fisher_.size();
+  Request request{Job::inverse, {damping}, size};
+  request.options.digits = digits;
+  Answer found = answer(request);
+  Eigen::MatrixXd& inverse = found.columns;
+  if (const ScalingDirections& Z = scalings(); Z.count() > 0) {
+    for (Index column = 0; column < size; ++column) Z.project(&inverse(0, column));
+    inverse.transposeInPlace();
+    Vector<double> axis = Vector<double>::Zero(size);
+    for (Index column = 0; column < size; ++column) {
+      Z.project(&inverse(0, column));
+      axis[column] = 1;
+      if (damping > 0) Z.add_damped_part(axis.data(), damping, &inverse(0, column));
+      axis[column] = 0;
+    }
+  }
+  require_no_overflow(inverse);
+  mirror_lower<double>(inverse.transpose());
+  return found;
+}
+
+FISHERFORM_DEFINE Answer SolverChoice::logdet(double damping, int digits) {
+  if (damping == 0 && singular()) {
+    Answer found = spectrum(Job::eigenvalues, fisher_.size(), digits);
+    // An eigenvalue that rounding has made zero is flagged by the error, and must not make the sum infinite.
+    for (Index i = degeneracy().nullity(); i < fisher_.size(); ++i)
+      found.logdet += std::log(std::max(found.values[i], std::numeric_limits<double>::min()));
+    return found;
+  }
+  Request request{Job::logdet, {damping}};
+  request.options.digits = digits;
+  return answer(request);
+}
+
+FISHERFORM_DEFINE Answer SolverChoice::spectrum(Job job, Index count, int digits) {
+  Request request{job, {}, count};
+  request.options.digits = digits;
+  request.nullity = degeneracy().nullity();
+  return answer(request);
+}
+
+template <class Recompute>
+ResultError SolverChoice::improve(double largest, int digits, const Recompute& recompute) {
+  const std::size_t top = top_level(digits);
+  ResultError below;
+  error_ = entries_error(fisher_.entry_error(), largest);
+  for (level_ = 0; !(settled_ = settles(error_, below, six_digits)) && level_ < top;) {
+    ++level_;
+    below = std::exchange(error_, recompute(rung()));
+  }
+  return error_;
+}
+
+FISHERFORM_DEFINE ResultError SolverChoice::improve_dense(StridedMap<double> matrix, int digits) {
+  return improve(matrix.diagonal().maxCoeff(), digits, [&](Rung& higher) { return higher.fill(matrix); });
+}
+
+FISHERFORM_DEFINE ResultError SolverChoice::improve_diagonal(Vector<double>& diagonal, int digits) {
+  return improve(diagonal.maxCoeff(), digits, [&](Rung& higher) { return higher.diagonal(diagonal); });
+}
+
+}  // namespace fisherform::detail

@@ -1,0 +1,90 @@
+// A Cholesky factor in one working precision, which can repair a breakdown and estimate its error.
+#pragma once
+
+#include "../support/linear_algebra.hpp"
+#include "result_error.hpp"
+
+namespace fisherform::detail {
+
+template <class T>
+class Cholesky {
+ public:
+  /// Factors matrix + damping·I. If that breaks down and `repair` is set, it is repeated with a diagonal
+  /// shift of the size of rounding error. Without `repair` the factor is then of no use.
+  Cholesky(Matrix<T> matrix, double damping, bool repair) : factor_(std::move(matrix)) {
+    using std::sqrt;
+    const Index size = factor_.rows();
+    const T underflow = std::numeric_limits<T>::min() / epsilon<T>();
+    T largest = underflow;
+    Index longest = 0;
+    bool representable = true;
+    diagonal_.resize(size);
+    for (Index i = 0; i < size; ++i) {
+      diagonal_[i] = factor_(i, i) += T(damping);
+      representable = representable && diagonal_[i] > underflow;
+      if (diagonal_[i] > largest) largest = diagonal_[longest = i];
+    }
+    T sum = 0;
+    for (Index j = 0; j < size; ++j) sum += square(T(factor_(longest, j) / largest));
+    norm_ = static_cast<double>(T(largest * sqrt(sum)));
+    // Blocks on the diagonal overwrite part of the upper triangle, so a repair needs a copy of them.
+    const Matrix<T> band = repair ? upper_band() : Matrix<T>();
+    exact_ = representable && factor_cholesky<T>(factor_);
+    usable_ = exact_;
+    for (T shift = 4 * epsilon<T>() * largest; repair && !usable_; shift *= 8) {
+      restore(band, shift);
+      usable_ = factor_cholesky<T>(factor_);
+    }
+  }
+
+  bool usable() const { return usable_; }
+  /// A lower bound on the matrix's 2-norm.
+  double norm() const { return norm_; }
+  double logdet() const { return static_cast<double>(cholesky_logdet(factor_)); }
+
+  /// That of solutions and of logdet, given that of the matrix.
+  ResultError error(const EntryError<T>& entries) const {
+    using std::sqrt;
+    if (!exact_) return ResultError::unknown();
+    const auto amplify = [&](Vector<T> scale) {
+      for (Index u = 0; u < scale.size(); ++u) scale[u] = sqrt(scale[u]);
+      return scaled_inverse_norm(factor_, scale);
+    };
+    return result_error(entries, factor_.rows(), amplify(diagonal_), amplify);
+  }
+
+  /// Solves in place for `count` vectors, stored one after another.
+  void solve(double* vectors, Index count) const {
+    if constexpr (std::is_same_v<T, double>) {
+      solve_cholesky<T>(factor_, Eigen::Map<Matrix<double>>(vectors, count, factor_.rows()));
+    } else {
+      Matrix<T> exact(count, factor_.rows());
+      for (Index at = 0; at < exact.size(); ++at) exact.data()[at] = T(vectors[at]);
+      solve_cholesky<T>(factor_, exact);
+      for (Index at = 0; at < exact.size(); ++at) vectors[at] = static_cast<double>(exact.data()[at]);
+    }
+  }
+
+ private:
+  Matrix<T> upper_band() const {
+    Matrix<T> band(factor_.rows(), std::min(cholesky_tile, factor_.rows()));
+    for (Index i = 0; i < band.rows(); ++i)
+      std::copy_n(&factor_(i, i), std::min(band.cols(), band.rows() - i), &band(i, 0));
+    return band;
+  }
+
+  void restore(const Matrix<T>& band, const T& shift) {
+    for (Index i = 0; i < band.rows(); ++i) {
+      std::copy_n(&band(i, 0), std::min(band.cols(), band.rows() - i), &factor_(i, i));
+      for (Index j = i + 1; j < band.rows(); ++j) factor_(j, i) = factor_(i, j);
+      factor_(i, i) += shift;
+    }
+  }
+
+  Matrix<T> factor_;
+  Vector<T> diagonal_;
+  double norm_ = 0;
+  bool exact_ = false, usable_ = false;
+};
+
+}  // namespace fisherform::detail

@@ -1,0 +1,37 @@
+// The public arguments and results of solves and spectra. Callers unpack them with structured bindings,
+// so none may gain a field.
+#pragma once
+
+#include "../support/types.hpp"
+
+namespace fisherform {
+inline namespace FISHERFORM_SIMD {
+
+enum class Method { automatic, cholesky, conjugate_gradient };
+
+/// `digits` is the most precision that a calculation may use, up to 100. Zero allows all of it for up
+/// to 200 free parameters, and only double above that.
+struct SolveOptions {
+  double damping = 0;
+  double rtol = 1e-10;
+  Method method = Method::automatic;
+  Index max_iterations = 2000;
+  int digits = 0;
+};
+
+struct Solution {
+  Eigen::MatrixXd x;  ///< one column for each right-hand side
+  Method method = Method::cholesky;
+  Index iterations = 0;  ///< the most that any right-hand side took
+  bool resolved = true;  ///< false if the error in F may have left fewer than four digits
+};
+
+/// `resolved` is false if the error in F may have left fewer than six digits.
+template <class Value>
+struct Computed {
+  Value value;
+  bool resolved;
+};
+
+}  // namespace FISHERFORM_SIMD
+}  // namespace fisherform

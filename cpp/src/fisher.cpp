@@ -1,0 +1,3 @@
+#include <fisherform/fisher/fisher.ipp>
+#include <fisherform/operator/scalings.ipp>
+#include <fisherform/solvers/choice.ipp>

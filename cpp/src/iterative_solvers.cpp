@@ -1,0 +1,2 @@
+#include <fisherform/solvers/iterative.ipp>
+#include <fisherform/solvers/lanczos.ipp>
