@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fisherform/learning/objective.hpp>
 #include <fisherform/learning/trainer.hpp>
 
 #include "fisher.hpp"
@@ -60,38 +61,32 @@ inline void bind_learning(py::module_& module) {
   });
   py::class_<Schedule>(module, "Schedule", py::module_local())
       .def(py::init<Index, Index, std::vector<Index>, std::optional<double>, std::uint64_t>());
-  py::class_<Learner>(module, "Learner", py::module_local())
+  py::class_<LearnerSettings>(module, "Learner", py::module_local())
       .def(py::init([](const Network& start, const Task& task, const std::optional<Flags>& free, double rate,
-                       Index batch) { return Learner(start, task, mask_from(free), rate, batch); }));
+                       Index batch) { return LearnerSettings{start, task, mask_from(free), rate, batch}; }));
 
   py::class_<Trainer>(module, "Trainer", py::module_local())
       .def_static("gradient_descent",
-                  [](const Learner& learner, const Schedule& schedule) {
-                    return Trainer(learner, schedule,
-                                   [](const Learner& own) { return std::make_unique<GradientDescent>(own); });
+                  [](const LearnerSettings& learner, const Schedule& schedule) {
+                    return Trainer(learner, schedule, gradient_descent());
                   })
       .def_static("natural_gradient",
-                  [](const Learner& learner, const Schedule& schedule, const Inputs& inputs,
+                  [](const LearnerSettings& learner, const Schedule& schedule, const Inputs& inputs,
                      std::optional<double> damping, bool line_search) {
-                    return Trainer(learner, schedule, [&](const Learner& own) {
-                      return std::make_unique<NaturalGradient>(own, inputs, damping, line_search,
-                                                               extended_table());
-                    });
+                    return Trainer(learner, schedule,
+                                   natural_gradient(inputs, damping, line_search, extended_table()));
                   })
       .def_static("adaptive",
-                  [](const Learner& learner, const Schedule& schedule, std::optional<double> rate,
+                  [](const LearnerSettings& learner, const Schedule& schedule, std::optional<double> rate,
                      const MatrixView& inverse) {
-                    return Trainer(learner, schedule, [&](const Learner& own) {
-                      return std::make_unique<AdaptiveNaturalGradient>(own, rate, inverse);
-                    });
+                    return Trainer(learner, schedule, adaptive_natural_gradient(rate, inverse));
                   })
       .def("advance", &Trainer::advance, Releasing())
       .def("step", &Trainer::step)
       .def("finish", [](Trainer& trainer) {
-        trainer.record();
-        const History& history = trainer.history();
+        const History& history = trainer.finish();
         return py::make_tuple(to_array(history.steps), to_array(history.parameters), to_array(history.losses),
-                              to_array(history.crossings), trainer.optimizer().state());
+                              to_array(history.crossings), trainer.optimizer_state());
       });
 }
 

@@ -2,8 +2,8 @@
 
 #include <fisherform/activations/respond.hpp>
 #include <fisherform/model/singularities.hpp>
+#include <fisherform/moments/evaluate.hpp>
 #include <fisherform/moments/lemma.hpp>
-#include <fisherform/moments/responses.hpp>
 
 #include "call.hpp"
 

@@ -5,7 +5,7 @@
 #include <Eigen/LU>
 #include <atomic>
 #include <cstring>
-#include <fisherform/bayes/sampler.hpp>
+#include <fisherform/bayes/sampler.ipp>
 #include <fisherform/fisherform.hpp>
 
 #include "check.h"

@@ -3,6 +3,7 @@
 
 #include "fisher/fisher.ipp"
 #include "kernels.ipp"
+#include "learning/learning.ipp"
 #include "model/model.ipp"
 #include "operator/operator.ipp"
 #include "operator/scalings.ipp"

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "activations/respond_kernel.hpp"
+#include "bayes/sampler_kernel_table.hpp"
+#include "learning/single_sample_kernel.hpp"
 #include "support/algebra_kernels.hpp"
 
 namespace fisherform::detail {
@@ -13,6 +15,8 @@ Kernels<T> make_kernels() {
   table.solve_triangular = &solve_triangular_kernel<T>;
   table.diagonalise = &diagonalise_kernel<T>;
   table.respond = &respond_kernel<T>;
+  table.online = &online_kernels;
+  table.sampler = &sampler_kernels;
   return table;
 }
 

@@ -5,7 +5,8 @@
 // Gaussian approximation.
 #pragma once
 
-#include "least_squares.hpp"
+#include "design.hpp"
+#include "output_posterior.hpp"
 #include "proposals.hpp"
 
 namespace fisherform::detail {
@@ -17,11 +18,6 @@ struct Particle {
   LogVolume volume{0, 0};
   double log_likelihood = 0;  // at the current temperature
   double log_jacobian = 0;
-};
-
-/// The target is √det I^volume_power · exp(−n·H), on the prior's support.
-struct Temperature {
-  double volume_power, n;
 };
 
 /// Where rounding swamps det I, Jeffreys' density is taken as zero. It is negligible there, but its

@@ -2,15 +2,22 @@
 // functions had, so the reach is shorter than with points.
 #pragma once
 
-#include "least_squares.hpp"
-#include "model.hpp"
+#include "../moments/tiles.hpp"
+#include "../operator/operator.hpp"
+#include "design.hpp"
+#include "triangle.hpp"
 
 namespace fisherform::detail {
 
-inline double row_nanoseconds(FisherOperator<double>& fisher) {
+/// The time of one row of pair moments.
+inline double row_nanoseconds(const Weights<double>& weights, const Inputs& inputs) {
+  const auto nodes = static_cast<double>(std::max<std::size_t>(weights.traits().nodes.size(), 1));
   double sum = 0;
-  for (const auto& pairs : fisher.components())
-    sum += 200 + 2 * pair_time(pairs.units(), pairs.units()) * static_cast<double>(pairs.units().stride());
+  for (const auto& [share, gaussian] : components_of(inputs)) {
+    const bool centred = gaussian->centred() && !weights.shape().bias && !weights.shape().output_bias;
+    sum += 200 + 2 * (centred ? 3 : 60) * square(nodes) *
+                     static_cast<double>(whole_packs<double>(weights.layout.units()));
+  }
   return sum;
 }
 
@@ -46,7 +53,7 @@ class GramDesign final : public Design {
     mixing_.block(model.basis_size(), k, outputs, static_cast<Index>(live.size())) =
         teacher(Eigen::all, live);
     if (model.shape().output_bias) mixing_.col(count - 1).tail(outputs + 1) << 1, teacher.rightCols(1);
-    nanoseconds_ = static_cast<double>(count) * row_nanoseconds(fisher_);
+    nanoseconds_ = static_cast<double>(count) * row_nanoseconds(joined_, model.task->inputs);
   }
 
   static Weights<double> join(const BayesModel& model, const std::vector<Index>& live) {
@@ -69,7 +76,8 @@ class GramVolume final : public Volume {
   explicit GramVolume(const BayesModel& model)
       : fisher_(model.centre, model.fisher_inputs),
         theta_(fisher_.size()),
-        nanoseconds_(static_cast<double>(model.basis_size()) * row_nanoseconds(fisher_) +
+        nanoseconds_(static_cast<double>(model.basis_size()) *
+                         row_nanoseconds(model.centre, model.fisher_inputs) +
                      0.5 * std::pow(fisher_.size(), 3)) {}
 
   LogVolume at(const Weights<double>& student) override {

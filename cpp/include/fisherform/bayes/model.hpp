@@ -49,6 +49,8 @@ struct BayesModel {
   Index width() const { return layout().width(); }
   /// The hidden units, and the constant if there are output biases.
   Index basis_size() const { return layout().units(); }
+  /// Such a function allows only one thread.
+  bool calls_custom_function() const { return centre.traits().evaluate || task->custom_teacher(); }
 
   /// The teacher's units that contribute to its output.
   std::vector<Index> live_teacher_units() const {
@@ -61,38 +63,9 @@ struct BayesModel {
   }
 };
 
-/// Reduces the loss at given b to a small least-squares problem in a. Each thread has its own.
-class Design {
- public:
-  Design() = default;
-  Design(const Design&) = delete;
-  Design& operator=(const Design&) = delete;
-  virtual ~Design() = default;
-
-  /// Each row of `system` is a function of x in orthonormal coordinates: first the basis, then the
-  /// target of each output. So E‖f − f₀‖² = Σ_p ‖Σ_j a_pj·row(j) − row(basis_size + p)‖².
-  virtual void reduce(const Hidden& b, Matrix<double>& system) = 0;
-  /// The largest ratio of the signal's power to the residual's that rounding leaves accurate to 1e-3.
-  virtual double reach() const = 0;
-  /// The time of one call, to a factor of two.
-  virtual double nanoseconds() const = 0;
-};
-
-/// log √det F, and an estimate of its rounding error.
-struct LogVolume {
-  double value, error;
-};
-
-/// Jeffreys' density, up to a constant. Each thread has its own.
-class Volume {
- public:
-  Volume() = default;
-  Volume(const Volume&) = delete;
-  Volume& operator=(const Volume&) = delete;
-  virtual ~Volume() = default;
-
-  virtual LogVolume at(const Weights<double>& student) = 0;
-  virtual double nanoseconds() const = 0;
+/// The target is √det I^volume_power · exp(−n·H), on the prior's support.
+struct Temperature {
+  double volume_power, n;
 };
 
 }  // namespace fisherform::detail

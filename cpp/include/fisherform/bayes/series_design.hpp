@@ -1,4 +1,5 @@
-// One centred input and no biases: the arcsine series in Newton's form, which holds to n = 1e200.
+// One centred input, no biases, and an activation that is a weighted sum of erf(z/(λ√2)): the arcsine
+// series in Newton's form, which holds to n = 1e200.
 //
 // A unit of standardised weight v, with s = v², has the Hermite coordinates v·ψ_r(s), where
 //   ψ_r(s) = √(2κ_r/π) · Σ_λ weight · s^r/(λ² + s)^(r+½),   κ_r = C(2r, r)/(4^r·(2r + 1)).
@@ -6,8 +7,10 @@
 // differences stay independent as units merge or vanish, and the products have no cancellation.
 #pragma once
 
-#include "least_squares.hpp"
-#include "model.hpp"
+#include "../support/simd_math.hpp"
+#include "design.hpp"
+#include "rows.hpp"
+#include "triangle.hpp"
 
 namespace fisherform::detail {
 
@@ -18,6 +21,14 @@ class SeriesDesign final : public Design {
     const GaussianData* gaussian = single_gaussian(model.task->inputs);
     if (gaussian == nullptr || !gaussian->centred() || model.width() > 1 || model.shape().output_bias ||
         !model.prior.gaussian_outputs())
+      return false;
+    const ActivationData& traits = model.centre.traits();
+    const auto erf = [](const Node& node) {
+      return node.scale_squared > 0 && node.weight[0] == 0 && node.weight[2] == 0;
+    };
+    if (traits.nodes.empty() || traits.constant != 0 || traits.slope != 0 ||
+        !std::all_of(traits.nodes.begin(), traits.nodes.end(), erf) ||
+        model.task->teacher->activation != model.centre.activation)
       return false;
     const std::vector<Index> live = model.live_teacher_units();
     const auto inside = [&](Index i) {
@@ -31,7 +42,7 @@ class SeriesDesign final : public Design {
   explicit SeriesDesign(const BayesModel& model)
       : students_(model.shape().units),
         deviation_(std::sqrt(single_gaussian(model.task->inputs)->variances[0])),
-        rule_(model.centre.activation),
+        erfs_(static_cast<Index>(model.centre.traits().nodes.size())),
         nodes_(students_),
         teacher_outputs_(model.task->teacher->second()(Eigen::all, model.live_teacher_units())) {
     for (const Index i : model.live_teacher_units())
@@ -43,14 +54,17 @@ class SeriesDesign final : public Design {
       signs_[node++] = std::copysign(1.0, model.task->teacher->first()(i, 0));
     order_.resize(count_);
     s_.resize(count_);
-    const Index stride = whole_packs<double>(rule_.size);
+    const Index stride = whole_packs<double>(erfs_);
     scales_.setZero(2, stride);
     scales_.row(0).setOnes();
-    for (Index at = 0; at < rule_.size; ++at)
-      scales_.col(at) << rule_.scale_squared(at), rule_.nodes[at].weight[1];
+    for (Index at = 0; at < erfs_; ++at) {
+      const Node& erf = model.centre.traits().nodes[at];
+      scales_.col(at) << erf.scale_squared, erf.weight[1];
+    }
     term_.resize(count_, stride);
     inverse_.resize(count_, stride);
-    roots_.resize(count_ * count_, double_lanes);
+    roots_.resize(count_ * count_, widest_pack<double>);
+    peaks_.resize(count_);
     differences_.resize(count_, most_terms);
     coefficients_.resize(most_terms);
     double binomial = 2 / pi<double>();
@@ -67,8 +81,10 @@ class SeriesDesign final : public Design {
       nodes_[i] = b[i].times(signs_[i]);
     }
     order_nodes();
-    for (Index at = 0; at < term_.cols(); at += double_lanes) start_series(at);
-    triangulate(differences_, sum_series(), triangle_);
+    const Index terms = double_kernels().sampler->sum_series(
+        {count_, erfs_, s_.data(), coefficients_.data(), &scales_(0, 0), &scales_(1, 0), view_of(term_),
+         view_of(inverse_), roots_.data(), peaks_.data(), view_of(differences_)});
+    triangulate(differences_, terms, triangle_);
     system.setZero(students_ + teacher_outputs_.rows(), triangle_.cols());
     for (Index place = 0; place < count_; ++place) {
       const Index i = order_[place];
@@ -85,7 +101,7 @@ class SeriesDesign final : public Design {
   double reach() const override { return 1e200; }
   double nanoseconds() const override {
     const auto count = static_cast<double>(count_);
-    return 100 + 12 * count * count + (rule_.size > 1 ? 600 : 100) * count;
+    return 100 + 12 * count * count + (erfs_ > 1 ? 600 : 100) * count;
   }
 
  private:
@@ -116,54 +132,9 @@ class SeriesDesign final : public Design {
   /// Far below any scale that counts. It keeps subnormal numbers, which are slow, out of the loops.
   static double flushed(double x) { return std::abs(x) < 1e-140 ? 0 : x; }
 
-  /// The divided differences of weight/√(λ² + s), by Leibniz's rule on √·√ and then on √·(1/√).
-  void start_series(Index at) {
-    const auto table = [&](Index i, Index j) { return &roots_(i * count_ + j, 0); };
-    for (Index j = 0; j < count_; ++j) {
-      const DoublePack shifted = load(&scales_(0, at)) + s_[j], own = root(shifted);
-      store(&inverse_(j, at), 1.0 / shifted);
-      store(table(j, j), own);
-      DoublePack entry = j == 0 ? load(&scales_(1, at)) : DoublePack{};
-      for (Index i = j - 1; i >= 0; --i) {
-        DoublePack sum = splat(i + 1 == j ? 1.0 : 0.0);
-        for (Index l = i + 1; l < j; ++l) sum -= load(table(i, l)) * load(table(l, j));
-        store(table(i, j), sum / (load(table(i, i)) + own));
-        entry -= load(&term_(i, at)) * load(table(i, j));
-      }
-      store(&term_(j, at), entry / own);
-    }
-  }
-
-  /// Each term is the last times s/(λ² + s). Returns the number of terms, a whole number of packs.
-  Index sum_series() {
-    peaks_.setZero(count_);
-    for (Index r = 0; r < most_terms; ++r) {
-      bool negligible = r >= count_;
-      for (Index j = 0; j < count_; ++j) {
-        DoublePack sum{};
-        for (Index at = 0; at < term_.cols(); at += double_lanes) sum += load(&term_(j, at));
-        const double entry = differences_(j, r) = coefficients_[r] * sum_of_lanes<double>(sum);
-        // The first j terms of difference j are mostly those of the differences before it.
-        if (r >= j) peaks_[j] = std::max(peaks_[j], std::abs(entry));
-        negligible &= std::abs(entry) <= 1e-4 * peaks_[j];
-      }
-      if (negligible && (r + 1) % double_lanes == 0) return r + 1;
-      for (Index at = 0; at < term_.cols(); at += double_lanes) {
-        DoublePack old_before{}, new_before{};
-        for (Index j = 0; j < count_; ++j) {
-          const DoublePack old = load(&term_(j, at));
-          new_before = (s_[j] * old + old_before - new_before) * load(&inverse_(j, at));
-          old_before = old;
-          store(&term_(j, at), new_before);
-        }
-      }
-    }
-    return most_terms;
-  }
-
   Index students_, count_ = 0;
   double deviation_;
-  ScaleRule rule_;
+  Index erfs_;
   std::vector<Coordinate> nodes_;  // |b| of the student's units, then of the teacher's
   Matrix<double> teacher_outputs_;
   std::vector<Index> order_;

@@ -1,7 +1,10 @@
 // Draws training examples from a task: fresh ones from a teacher, or rows of a data set with replacement.
 #pragma once
 
+#include "../moments/evaluate.hpp"
+#include "../support/memory.hpp"
 #include "../support/random.hpp"
+#include "single_sample.hpp"
 #include "task.hpp"
 
 namespace fisherform::detail {
@@ -19,46 +22,45 @@ class Examples {
         white_(task_->inputs.size()),
         noise_(std::sqrt(task_->noise_variance)) {
     if (task_->teacher) teacher_.emplace(task_->teacher->layout);
-    for (const Component& component : components_of(task_->inputs)) {
-      const GaussianData& gaussian = *component.gaussian;
-      if (gaussian.diagonal()) {
-        roots_.emplace_back(gaussian.variances.cwiseSqrt());
-      } else {
-        roots_.push_back(gaussian.root());
-      }
-    }
+    for (const Component& component : components_of(task_->inputs))
+      deviations_.emplace_back(component.gaussian->variances.cwiseSqrt());
   }
 
   /// The latest example. x is followed by the biases' constant 1.
   const double* x() const { return x_.data(); }
   const double* y() const { return y_.data(); }
 
-  FISHERFORM_INLINE void draw(Random& random) {
+  void draw(Random& random) {
     if (!teacher_) {
       const Index row = random.below(task_->targets.rows());
       x_.head(white_.size()) = samples_of(task_->inputs)->row(row);
       y_ = task_->targets.row(row);
       return;
     }
-    draw_input(random);
-    teacher_->evaluate(*task_->teacher, x());
-    for (Index p = 0; p < y_.size(); ++p)
-      y_[p] = teacher_->outputs[p] + (noise_ > 0 ? noise_ * random.normal() : 0);
+    draw_input_and_noise(random);
+    const double* const clean = teacher_->evaluate(*task_->teacher, x());
+    for (Index p = 0; p < y_.size(); ++p) y_[p] += clean[p];
   }
 
   Batch draw(Random& random, Index count) {
     require_memory("a batch", count, x_.size() + y_.size(), sizeof(double), "pass a smaller batch_size");
     Batch batch{Matrix<double>(count, white_.size()), Matrix<double>(count, y_.size())};
+    const bool at_once = task_->custom_teacher();  // a custom function is slow to call
     for (Index row = 0; row < count; ++row) {
-      draw(random);
+      if (at_once) {
+        draw_input_and_noise(random);
+      } else {
+        draw(random);
+      }
       batch.X.row(row) = x_.head(white_.size());
       batch.y.row(row) = y_;
     }
+    if (at_once) batch.y += evaluate(*task_->teacher, batch.X);
     return batch;
   }
 
  private:
-  FISHERFORM_INLINE void draw_input(Random& random) {
+  void draw_input_and_noise(Random& random) {
     const auto& components = components_of(task_->inputs);
     std::size_t c = 0;
     if (components.size() > 1) {
@@ -68,15 +70,18 @@ class Examples {
     const GaussianData& gaussian = *components[c].gaussian;
     const Index n = white_.size();
     for (Index a = 0; a < n; ++a) white_[a] = random.normal();
-    for (Index a = 0; a < n; ++a) {
-      const double spread =
-          gaussian.diagonal() ? roots_[c](a, 0) * white_[a] : dot(&roots_[c](a, 0), white_.data(), n);
-      x_[a] = gaussian.centred() ? spread : spread + gaussian.mean[a];
+    if (gaussian.diagonal()) {
+      x_.head(n) = deviations_[c].cwiseProduct(white_);
+    } else {
+      kernels_->multiply_vector(view_of(gaussian.root()), white_.data(), x_.data());
     }
+    if (!gaussian.centred()) x_.head(n) += gaussian.mean;
+    for (double& noise : y_) noise = noise_ > 0 ? noise_ * random.normal() : 0;
   }
 
+  const OnlineKernels* kernels_ = double_kernels().online;
   std::shared_ptr<const TaskData> task_;
-  std::vector<Matrix<double>> roots_;  // Σ = root·rootᵀ; one column of deviations if Σ is diagonal
+  std::vector<Vector<double>> deviations_;  // of each input, for each component
   std::optional<SingleSample> teacher_;
   Vector<double> x_, y_, white_;
   double noise_;

@@ -6,3 +6,4 @@
 #include "inputs.ipp"
 #include "layout.ipp"
 #include "network.ipp"
+#include "singularities.ipp"

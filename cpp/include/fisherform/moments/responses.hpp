@@ -2,14 +2,25 @@
 #pragma once
 
 #include "../activations/respond.hpp"
-#include "../model/checks.hpp"
 #include "../model/inputs.hpp"
 #include "../support/linear_algebra.hpp"
-#include "../support/memory.hpp"
+#include "chain_rule.hpp"
 
 namespace fisherform::detail {
 
 inline constexpr Index sample_block = 256;
+
+/// Calls fill(r, row) for whole rows in the order of theta, and keeps their free entries.
+template <class T, class Fill>
+Matrix<T> free_columns(const Layout& layout, Index rows, const Fill& fill) {
+  Matrix<T> result(rows, layout.size());
+  std::vector<T> whole(layout.masked() ? layout.shape().parameters() : 0);
+  for (Index r = 0; r < rows; ++r) {
+    fill(r, layout.masked() ? whole.data() : &result(r, 0));
+    for (Index u = 0; layout.masked() && u < result.cols(); ++u) result(r, u) = whole[layout.position(u)];
+  }
+  return result;
+}
 
 /// Every unit's response to a block of samples, one sample to a row, in Layout's augmented form.
 template <class T>
@@ -40,6 +51,8 @@ struct Responses {
     return product<T, Transposed::right>(value, weights.second());
   }
 
+  // derivative and backpropagate multiply by the Jacobian without forming it, layer by layer.
+
   /// The derivative of f(x) along an augmented vector: samples × outputs.
   Matrix<T> derivative(const Weights<T>& weights, const Vector<T>& along) const {
     const Matrix<T> hidden =
@@ -56,38 +69,31 @@ struct Responses {
     add_product<T, Transposed::left>(weights.layout.second(sum), signal, value);
   }
 
-  /// The Jacobian factors as ∂f_p(x_t)/∂θ_u = feature(t, u)·route(p, u), over the free parameters u.
+  /// The features of chain_rule.hpp: samples × free parameters.
   Matrix<T> features(const Layout& layout) const {
-    Matrix<T> result(x.rows(), layout.size());
-    Vector<T> all(layout.augmented_size());
-    for (Index t = 0; t < x.rows(); ++t) {
-      layout.first(all).noalias() = slope.row(t).transpose().lazyProduct(x.row(t));
-      layout.second(all).rowwise() = value.row(t);
-      layout.gather(all, result.row(t).transpose());
-    }
-    return result;
+    return free_columns<T>(layout, x.rows(), [&](Index t, T* row) {
+      const T *const inputs = &x(t, 0), *const values = &value(t, 0), *const slopes = &slope(t, 0);
+      for_each_feature(
+          layout, [=](Index a) { return inputs[a]; }, [=](Index i) { return values[i]; },
+          [=](Index i) { return slopes[i]; }, [=](Index u, const T& feature) { row[u] = feature; });
+    });
   }
 };
 
-/// See Responses::features: w_pi for the weights into unit i, and 1 for the weights of output p.
+/// The routes of chain_rule.hpp: outputs × free parameters.
 template <class T>
 Matrix<T> routes(const Weights<T>& weights, const Layout& layout) {
-  Matrix<T> result(weights.shape().outputs, layout.size());
-  Vector<T> all(layout.augmented_size());
-  for (Index p = 0; p < result.rows(); ++p) {
-    layout.first(all).colwise() = weights.second().row(p).transpose();
-    layout.second(all).setZero();
-    layout.second(all).row(p).setOnes();
-    layout.gather(all, result.row(p).transpose());
-  }
-  return result;
+  return free_columns<T>(layout, weights.shape().outputs, [&](Index p, T* row) {
+    fill_route(layout, p, weights.second().data() + p * layout.units(), row);
+  });
 }
 
-/// The rough time of one pass over the samples, in nanoseconds.
+/// The threads for one pass over the samples. A custom activation allows only one.
 template <class T>
-double pass_time(const Weights<T>& weights, Index samples) {
-  return static_cast<double>(samples * (2 * weights.augmented.size() + 100 * weights.layout.units())) *
-         multiply_add_time<T>;
+int threads_for_pass(const Weights<T>& weights, Index samples) {
+  if (weights.traits().evaluate) return 1;
+  const Index work = samples * (2 * weights.augmented.size() + 100 * weights.layout.units());
+  return threads_for(static_cast<double>(work) * multiply_add_time<T>);
 }
 
 /// The mean over the rows of X of a vector, to which add(responses, first_row, sum) adds each block.
@@ -96,7 +102,7 @@ template <class T, class Add>
 Vector<T> average_over(const Weights<T>& weights, const MatrixView& X, Index size, const Add& add) {
   const Index blocks = blocks_of(X.rows(), sample_block), groups = std::min<Index>(blocks, 16);
   std::vector<Vector<T>> sums(groups, Vector<T>::Zero(size));
-  parallel_for(groups, threads_for(pass_time(weights, X.rows())), [&](Index group, int) {
+  parallel_for(groups, threads_for_pass(weights, X.rows()), [&](Index group, int) {
     for (Index first = group * sample_block; first < X.rows(); first += groups * sample_block) {
       add(Responses<T>(weights, X.middleRows(first, std::min(sample_block, X.rows() - first))), first,
           sums[group]);
@@ -105,47 +111,6 @@ Vector<T> average_over(const Weights<T>& weights, const MatrixView& X, Index siz
   });
   for (Index group = 1; group < groups; ++group) sums[0] += sums[group];
   return sums[0] / T(static_cast<double>(X.rows()));
-}
-
-/// Calls visit(responses, first_row) for each block of X, in parallel.
-template <class Visit>
-void for_each_block(const Weights<double>& weights, const MatrixView& X, const Visit& visit) {
-  parallel_for(
-      blocks_of(X.rows(), sample_block), threads_for(pass_time(weights, X.rows())), [&](Index task, int) {
-        const Index first = task * sample_block;
-        visit(Responses<double>(weights, X.middleRows(first, std::min(sample_block, X.rows() - first))),
-              first);
-      });
-}
-
-inline void require_samples_for(const Network& network, const MatrixView& X) {
-  require_inputs(network.shape(), X.cols(), "X");
-  require_finite("X", X, largest_weight);
-}
-
-/// f(x) for each row of X: samples × outputs.
-inline Matrix<double> evaluate(const Weights<double>& weights, const MatrixView& X) {
-  Matrix<double> result(X.rows(), weights.shape().outputs);
-  for_each_block(weights, X, [&](const Responses<double>& responses, Index first) {
-    result.middleRows(first, responses.x.rows()) = responses.outputs(weights);
-  });
-  return result;
-}
-
-/// Row t·N + p is ∇f_p(x_t), over the free parameters of `layout`.
-inline Matrix<double> jacobian(const Weights<double>& weights, const Layout& layout, const MatrixView& X) {
-  const Index outputs = weights.shape().outputs;
-  require_memory("the Jacobian", X.rows() * outputs, layout.size(), sizeof(double),
-                 "pass fewer rows of X at a time");
-  const Matrix<double> route = routes(weights, layout);
-  Matrix<double> result(X.rows() * outputs, route.cols());
-  for_each_block(weights, X, [&](const Responses<double>& responses, Index first) {
-    const Matrix<double> feature = responses.features(layout);
-    for (Index t = 0; t < feature.rows(); ++t) {
-      result.middleRows((first + t) * outputs, outputs) = route * feature.row(t).asDiagonal();
-    }
-  });
-  return result;
 }
 
 }  // namespace fisherform::detail

@@ -5,7 +5,7 @@
 
 namespace fisherform::detail {
 
-/// out = mean(featureᵀ·feature) ∘ (routeᵀ·route), exactly symmetric. See Responses::features.
+/// out = mean(featureᵀ·feature) ∘ (routeᵀ·route), exactly symmetric. See moments/chain_rule.hpp.
 template <class T, class Features>
 void average_gram(const Weights<T>& weights, const Matrix<double>& X, const Matrix<T>& route,
                   const Features& features, MatrixRef<T> out) {

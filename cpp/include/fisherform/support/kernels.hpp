@@ -38,6 +38,8 @@ enum class Transposed { neither, left, right };
 enum class Inverse { of_factor, of_product };
 
 struct ActivationData;
+struct OnlineKernels;
+struct SamplerKernels;
 
 /// kernels.hpp at the top level fills it in. Each entry is documented where it is defined.
 template <class T>
@@ -46,6 +48,9 @@ struct Kernels {
   void (*solve_triangular)(View<const T> factor, View<T> rows, Inverse);
   bool (*diagonalise)(View<T> matrix, T* values, bool vectors);
   void (*respond)(const ActivationData&, const T* h, Index count, T* value, T* slope, T* curvature);
+  // In double only.
+  const OnlineKernels* online;
+  const SamplerKernels* sampler;
 };
 
 template <class T>

@@ -1,77 +1,15 @@
-// Small orthogonal factorisations. They work on functions, not on their Gram matrix, whose rounding
-// would make H negative from n ≈ 1e15. A function is a row, padded with zeros to whole packs.
+// The Gaussian posterior of the output weights at given hidden weights. With x = (a − centre)/scale,
+//   precision·‖residual‖² + ‖x‖² = ‖z‖² + misfit,  where z = Lᵀx − c for each output.
 #pragma once
 
 #include <numeric>
 #include <vector>
 
-#include "../support/simd.hpp"
+#include "rows.hpp"
+#include "triangle.hpp"
 
 namespace fisherform::detail {
 
-FISHERFORM_INLINE double dot_of_packs(const double* left, const double* right, Index length) {
-  DoublePack even{}, odd{};
-  Index at = 0;
-  for (; at + double_lanes < length; at += 2 * double_lanes) {
-    even += load(left + at) * load(right + at);
-    odd += load(left + at + double_lanes) * load(right + at + double_lanes);
-  }
-  if (at < length) even += load(left + at) * load(right + at);
-  return sum_of_lanes<double>(even + odd);
-}
-
-FISHERFORM_INLINE void subtract_multiple(double* target, double factor, const double* source, Index length) {
-  for (Index at = 0; at < length; at += double_lanes)
-    store(target + at, load(target + at) - factor * load(source + at));
-}
-
-/// A lower triangle whose rows have the inner products of the first `length` columns of `functions`,
-/// which are overwritten. Modified Gram–Schmidt. The triangle has at least one spare column.
-inline void triangulate(Matrix<double>& functions, Index length, Matrix<double>& triangle) {
-  const Index count = functions.rows();
-  triangle.setZero(count, whole_packs<double>(count + 1));
-  for (Index j = 0; j < count; ++j) {
-    const double* const pivot = &functions(j, 0);
-    const double power = dot_of_packs(pivot, pivot, length);
-    if (power < std::numeric_limits<double>::min()) continue;
-    const double norm = triangle(j, j) = std::sqrt(power), inverse = 1 / power;
-    for (Index i = j + 1; i < count; ++i) {
-      const double share = dot_of_packs(pivot, &functions(i, 0), length) * inverse;
-      triangle(i, j) = share * norm;
-      subtract_multiple(&functions(i, 0), share, pivot, length);
-    }
-  }
-}
-
-/// ‖L⁻¹·diag(scale(j))‖², in the Frobenius norm, for the leading `count` rows of a lower triangle.
-template <class Scale>
-double squared_inverse_norm(const Matrix<double>& triangle, Index count, Vector<double>& column,
-                            const Scale& scale) {
-  column.resize(count);
-  double sum = 0;
-  for (Index j = 0; j < count; ++j) {
-    for (Index i = j; i < count; ++i) {
-      double entry = i == j ? scale(j) : 0;
-      for (Index l = j; l < i; ++l) entry -= triangle(i, l) * column[l];
-      column[i] = entry / triangle(i, i);
-      sum += square(column[i]);
-    }
-  }
-  return sum;
-}
-
-/// Σ log L_jj, with few calls of log.
-inline double log_diagonal(const Matrix<double>& triangle, Index count) {
-  double sum = 0, product = 1;
-  for (Index j = 0; j < count; ++j) {
-    product *= triangle(j, j);
-    if (product > 1e100 || product < 1e-100) sum += std::log(std::exchange(product, 1.0));
-  }
-  return sum + std::log(product);
-}
-
-/// The Gaussian posterior of the output weights at given hidden weights. With x = (a − centre)/scale,
-///   precision·‖residual‖² + ‖x‖² = ‖z‖² + misfit,  where z = Lᵀx − c for each output.
 class OutputPosterior {
  public:
   /// With `graded`, columns are pivoted as well as rows. Each coordinate of the system then keeps its

@@ -1,0 +1,5 @@
+// The step loop and its rules, which the library for simulators does not need.
+#include <fisherform/learning/optimizers/adaptive_natural_gradient.ipp>
+#include <fisherform/learning/optimizers/gradient_descent.ipp>
+#include <fisherform/learning/optimizers/natural_gradient.ipp>
+#include <fisherform/learning/trainer.ipp>

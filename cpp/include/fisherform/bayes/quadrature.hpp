@@ -1,0 +1,52 @@
+// Points that stand for Gaussian inputs.
+#pragma once
+
+#include "../support/linear_algebra.hpp"
+#include "../support/simd_math.hpp"
+#include "model.hpp"
+#include "points.hpp"
+
+namespace fisherform::detail {
+
+/// A trapezoid rule within a ball, good to about 1e-6 of the Kullback distance for every unit in the
+/// prior's box. Null if it would need so many points that the closed forms are the better choice.
+inline std::shared_ptr<const Points> quadrature(const BayesModel& model, const Inputs& inputs) {
+  constexpr double most_cells = 6000;
+  const Index n = inputs.size();
+  const auto units = static_cast<double>(model.shape().units + model.live_teacher_units().size());
+  const double radius = 6 + units / 4;  // nearly equal units differ by polynomials of high degree
+  std::vector<double> coordinates, weights;
+  for (const auto& [share, gaussian] : components_of(inputs)) {
+    const PivotedCholesky<double> cholesky(gaussian->dense(), 1e-14);
+    const Matrix<double> root = cholesky.factor.leftCols(cholesky.rank);
+    Matrix<double> largest =
+        model.centre.first().leftCols(n).cwiseAbs().colwise().maxCoeff().array() + model.prior.input_bound;
+    for (const Index i : model.live_teacher_units())
+      largest = largest.cwiseMax(model.task->teacher->first().row(i).head(n).cwiseAbs());
+    const Eigen::ArrayXd step =
+        0.5 / (product<double>(largest, root.cwiseAbs()).row(0).array().square() + 0.5).sqrt();
+    const Eigen::ArrayXd half = (radius / step).floor();
+    if ((2 * half + 1).prod() > most_cells) return nullptr;
+    const auto cells = static_cast<Index>((2 * half + 1).prod());
+    // Products of odd functions are even, so half of the points serve.
+    const bool even = gaussian->centred() && !model.shape().bias && !model.shape().output_bias;
+    Vector<double> white(cholesky.rank);
+    for (Index cell = 0; cell < (even ? cells / 2 + 1 : cells); ++cell) {
+      for (Index axis = 0, rest = cell; axis < white.size(); ++axis) {
+        const auto across = static_cast<Index>(2 * half[axis] + 1);
+        white[axis] = step[axis] * (static_cast<double>(rest % across) - half[axis]);
+        rest /= across;
+      }
+      if (white.norm() > radius) continue;
+      const double density = std::exp(-white.squaredNorm() / 2) * (step / std::sqrt(2 * pi<double>())).prod();
+      weights.push_back(share * density * (even ? 2 : 1));
+      for (Index a = 0; a < n; ++a)
+        coordinates.push_back(root.row(a).dot(white) + (gaussian->centred() ? 0 : gaussian->mean[a]));
+    }
+  }
+  const auto count = static_cast<Index>(weights.size());
+  return std::make_shared<const Points>(Eigen::Map<Matrix<double>>(coordinates.data(), count, n),
+                                        Eigen::Map<Vector<double>>(weights.data(), count));
+}
+
+}  // namespace fisherform::detail

@@ -1,0 +1,20 @@
+// The hot loops of online learning: a part of the table of support/kernels.hpp.
+#pragma once
+
+#include "../support/kernels.hpp"
+
+namespace fisherform::detail {
+
+/// One example on its way through a network. Vectors of weights are augmented.
+struct ExamplePass {
+  Index units, width, outputs;
+  const double *x, *value, *slope, *residual;
+};
+
+/// Each entry is documented in single_sample_kernel.hpp.
+struct OnlineKernels {
+  void (*multiply_vector)(const View<const double>& matrix, const double* vector, double* out);
+  void (*descend)(const ExamplePass&, const double* weights, const double* rates, double* next);
+};
+
+}  // namespace fisherform::detail

@@ -1,0 +1,39 @@
+// θ ← θ − η·g, with the exact gradient or that of a batch.
+#pragma once
+
+#include "../optimizer.hpp"
+
+namespace fisherform::detail {
+
+class GradientDescent final : public Optimizer {
+ public:
+  explicit GradientDescent(const Learner& learner)
+      : online_(learner.free), quick_(learner.batch_size == 1 && !learner.calls_custom_function()) {
+    learner.free.scatter(Vector<double>::Constant(learner.free.size(), learner.learning_rate), rates_);
+  }
+
+  bool step(Learner& learner, Random& random, Vector<double>& next) override {
+    if (learner.batch_size == 1) {
+      learner.examples.draw(random);
+      online_.descend(learner.weights, learner.examples.x(), learner.examples.y(), rates_.data(),
+                      next.data());
+    } else {
+      learner.compute_gradient(random);
+      next = learner.weights.augmented - rates_.cwiseProduct(learner.gradient);
+    }
+    return true;
+  }
+
+  bool quick() const override { return quick_; }
+
+ private:
+  Vector<double> rates_;  // zero where a weight is frozen
+  SingleSample online_;
+  bool quick_;
+};
+
+FISHERFORM_DEFINE Rule gradient_descent() {
+  return [](const Learner& learner) { return std::make_unique<GradientDescent>(learner); };
+}
+
+}  // namespace fisherform::detail

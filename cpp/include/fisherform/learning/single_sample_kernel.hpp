@@ -1,0 +1,46 @@
+// The network and its gradient at one sample.
+#pragma once
+
+#include "../support/simd.hpp"
+#include "online_kernels.hpp"
+
+namespace fisherform::detail {
+
+/// For vectors so short that setting up Eigen's dot product would take longer than the sum.
+FISHERFORM_INLINE double dot(const double* left, const double* right, Index count) {
+  double sum = 0;
+  Index at = 0;
+  if (count >= 2 * double_lanes) {
+    DoublePack sums{};
+    for (; at + double_lanes <= count; at += double_lanes) sums += load(left + at) * load(right + at);
+    sum = sum_of_lanes<double>(sums);
+  }
+  for (; at < count; ++at) sum = multiply_add(left[at], right[at], sum);
+  return sum;
+}
+
+/// out = matrix·vector
+inline void multiply_vector_kernel(const View<const double>& matrix, const double* vector, double* out) {
+  for (Index row = 0; row < matrix.rows; ++row) out[row] = dot(matrix[row], vector, matrix.cols);
+}
+
+/// next = weights − rates ∘ ∇½‖residual‖². This is Responses::backpropagate fused with the step, since for
+/// one sample the allocations and matrix products of that take ten times as long (bench/training.py).
+inline void descend_kernel(const ExamplePass& pass, const double* __restrict weights,
+                           const double* __restrict rates, double* __restrict next) {
+  const auto [k, width, outputs, x, value, slope, residual] = pass;
+  for (Index i = 0; i < k; ++i) {
+    double signal = 0;
+    for (Index p = 0, at = k * width + i; p < outputs; ++p, at += k) {
+      signal += residual[p] * weights[at];
+      next[at] = weights[at] - rates[at] * value[i] * residual[p];
+    }
+    signal *= slope[i];
+    for (Index a = 0, at = i * width; a < width; ++a, ++at)
+      next[at] = weights[at] - rates[at] * x[a] * signal;
+  }
+}
+
+inline constexpr OnlineKernels online_kernels{&multiply_vector_kernel, &descend_kernel};
+
+}  // namespace fisherform::detail

@@ -1,0 +1,1 @@
+#include <fisherform/learning/learning.ipp>
