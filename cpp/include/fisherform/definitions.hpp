@@ -5,6 +5,8 @@
 #include "kernels.ipp"
 #include "learning/learning.ipp"
 #include "model/model.ipp"
+#include "moments/custom_series.ipp"
+#include "moments/lemma.ipp"
 #include "operator/operator.ipp"
 #include "operator/scalings.ipp"
 #include "solvers/choice.ipp"

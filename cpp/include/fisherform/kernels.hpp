@@ -3,7 +3,12 @@
 
 #include "activations/respond_kernel.hpp"
 #include "bayes/sampler_kernel_table.hpp"
+#include "learning/population_row.hpp"
 #include "learning/single_sample_kernel.hpp"
+#include "moments/row_kernel.hpp"
+#include "moments/units_kernel.hpp"
+#include "operator/dense_kernel.hpp"
+#include "operator/product_kernel.hpp"
 #include "support/algebra_kernels.hpp"
 
 namespace fisherform::detail {
@@ -17,6 +22,15 @@ Kernels<T> make_kernels() {
   table.respond = &respond_kernel<T>;
   table.online = &online_kernels;
   table.sampler = &sampler_kernels;
+  table.measure_units = &measure_units_kernel<T>;
+  table.expand_units = &expand_units_kernel<T>;
+  table.bound_series = &bound_series_kernel<T>;
+  table.moment_row = &moment_row_kernel<T>;
+  table.write_rows = &write_rows_kernel<T>;
+  if constexpr (std::is_same_v<T, double>) {
+    table.product_row = &product_row_kernel;
+    table.loss_row = &loss_row_kernel;
+  }
   return table;
 }
 

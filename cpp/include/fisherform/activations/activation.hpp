@@ -47,9 +47,12 @@ struct ActivationData {
 
   // The expansion φ(z) = constant + slope·z + Σ nodes. Polynomials and custom functions have none.
   double constant = 0, slope = 0;
-  std::vector<Node> nodes;
+  std::vector<Node> nodes;  // by rising λ
   /// A bound on the expansion's error in φ and φ′, for every z.
   double expansion_error = 0;
+  /// Where that is not zero, the nodes come from a rule of tanh_rule.hpp, whose λ² and weight this
+  /// multiplies. The weight of A″ is multiplied by the node's λ² too.
+  Node tanh_shape{};
 
   Reflection reflection;
   /// p if φ(cz) = cᵖ·φ(z) for every c > 0, and otherwise 0.

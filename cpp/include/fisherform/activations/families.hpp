@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../support/simd_math.hpp"
-#include "activation.hpp"
+#include "tanh_rule.hpp"
 
 namespace fisherform::detail {
 
@@ -66,25 +66,6 @@ struct Polynomial {
     return sum;
   }
 };
-
-/// tanh z = ∫ erf(z/(λ√2)) dK(λ), with K the Kolmogorov distribution. Calls add(λ², weight) for the
-/// 18-point Gauss rule of K in log λ, which is within 2e-12 of tanh, and 2e-11 of its slope, for every z.
-template <class Add>
-void for_each_tanh_node(const Add& add) {
-  static constexpr double rule[][2] = {
-      // 1/λ and its weight
-      {4.3632115641101095, 5.309213801312462e-09},  {3.7375347551245133, 1.5144194146442517e-06},
-      {3.2328555518483846, 7.272388386252739e-05},  {2.7972484922883916, 0.0012033567634089544},
-      {2.4123003794106515, 0.009261903870374533},   {2.069709457514874, 0.03926450456030364},
-      {1.7654125611639575, 0.10254675788099907},    {1.4973060884501057, 0.179027165700165},
-      {1.2640694494912246, 0.22210496669144184},    {1.0644216907057027, 0.2040294220346118},
-      {0.8965332437455023, 0.14063312246300036},    {0.7574830523603436, 0.0709900311675959},
-      {0.6432306423062435, 0.024713892424058935},   {0.5493275222287108, 0.005438152835157144},
-      {0.4715818382289648, 0.0006724026929212352},  {0.4062691848870254, 3.927447818207091e-05},
-      {0.34995720985593354, 8.000545147401968e-07}, {0.2985485262069063, 2.7707738163611986e-09},
-  };
-  for (const auto& [inverse_scale, weight] : rule) add(1 / square(inverse_scale), weight);
-}
 
 /// σ(z) = 1/(1 + exp(−z)) = (1 + tanh(z/2))/2, so its relatives take tanh's nodes at twice the scale.
 template <class T>

@@ -7,24 +7,35 @@
 
 #include "../moments/tiles.hpp"
 #include "loss.hpp"
+#include "population_row.hpp"
 
 namespace fisherform::detail {
 
 class PopulationLoss {
  public:
   PopulationLoss(const Weights<double>& student, const Weights<double>& teacher, const Component& component)
-      : student_(student, *component.gaussian),
-        teacher_(teacher, *component.gaussian),
-        share_(component.weight) {}
+      : teacher_(teacher, *component.gaussian, Pairing::other),
+        teacher_terms_(teacher_.terms()),
+        student_(student, *component.gaussian, Pairing::other, teacher_terms_),
+        share_(component.weight) {
+    teacher_.lengthen(student_.terms());
+  }
 
-  void update(const Weights<double>& student) { student_.update(student); }
+  void update(const Weights<double>& student) {
+    student_.update(student, teacher_terms_);
+    teacher_.lengthen(student_.terms());
+  }
 
   /// Adds to `loss` and to the augmented `gradient`. Either may be null.
   void add(const Layout& layout, Loss* loss, Vector<double>* gradient) {
     const Loss own = inner_product(student_, student_, share_, layout, gradient);
     const Loss cross = inner_product(student_, teacher_, -share_, layout, gradient);
     if (loss == nullptr) return;
-    if (!teacher_energy_) teacher_energy_ = inner_product(teacher_, teacher_, share_, layout, nullptr);
+    if (!teacher_energy_) {
+      teacher_.lengthen(teacher_terms_);  // so that its bits do not depend on the student
+      teacher_energy_ = inner_product(teacher_, teacher_, share_, layout, nullptr);
+      teacher_.lengthen(student_.terms());
+    }
     loss->value += (own.value + teacher_energy_->value) / 2 + cross.value;
     loss->noise += own.noise + teacher_energy_->noise;
   }
@@ -32,52 +43,58 @@ class PopulationLoss {
   /// Adds Σ_j κ_ij·Q1′ and Σ_j ω_pj·Q2, where Q1′ = E[φ″(h_i)·φ(h_j)·xxᵀ] is Q1 with one derivative
   /// moved from unit j to unit i.
   void add_curvature(Curvature& curvature) {
-    const Index width = student_.width(), n = student_.gaussian().size(), outputs = student_.outputs();
+    const Index height = student_.width() + student_.outputs();
     const Matrix<double> covariance = student_.gaussian().dense();
     for (const Units<double>* other : {&student_, &teacher_}) {
-      const double sign = other == &student_ ? share_ : -share_;
-      const int threads = threads_for(pair_work(student_, *other) * static_cast<double>(width));
+      const int threads = threads_for(pair_work(student_, *other) * static_cast<double>(student_.width()));
       reserve_workspaces(workspaces_, threads);
-      parallel_for(student_.size(), threads, [&](Index unit, int thread) {
-        const Tile tile{unit, 1, 0, other->size()};
-        compute_tile<RowKind::hessian>(
-            student_, *other, tile, workspaces_[thread].tile, [&](Index i, MomentRow<double> row) {
-              auto block = curvature.middleRows(i * (width + outputs), width + outputs);
-              Matrix<double> x(3 * other->size(), width), y(x.rows(), width);
-              double of_covariance = 0;
-              for (Index j = 0; j < other->size(); ++j) {
-                const Moments<double> m = row.pair(j, false);
-                Moments<double> moved{};
-                moved[M11] = m[M20], moved[M21] = row[M30][j], moved[M12] = m[M21];
-                moved[M31] = row[M40][j], moved[M22] = m[M31], moved[M13] = m[M22];
-                double coupling = 0;
-                for (Index p = 0; p < outputs; ++p)
-                  coupling += sign * student_.w_row(p)[i] * other->w_row(p)[j];
-                of_covariance += coupling * moved[M11];
-                for (Index a = 0; a < width; ++a) {
-                  const Span<double> along{student_.mu()[a], student_.s()(i, a),
-                                           a < n ? other->s()(j, a) : 0.0};
-                  const Span<double> image = q1_times<false>(moved, along);
-                  x.col(a).segment<3>(3 * j) << along.mean, along.own, along.other;
-                  y.col(a).segment<3>(3 * j) << coupling * image.mean, coupling * image.own,
-                      coupling * image.other;
-                  for (Index p = 0; p < outputs; ++p)
-                    block(width + p, a) += sign * other->w_row(p)[j] * q2_dot<false>(m, along);
-                }
-              }
-              block.topLeftCorner(n, n) += of_covariance * covariance;
-              add_product<double, Transposed::left>(block.topRows(width), x, y);
-            });
+      parallel_for(student_.size(), threads, [&](Index i, int thread) {
+        add_unit_curvature(i, *other, other == &student_ ? share_ : -share_, covariance,
+                           workspaces_[thread].tile, curvature.middleRows(i * height, height));
       });
     }
   }
 
  private:
-  using V = Pack<double>;
   struct Workspace {
     TileWorkspace<double> tile;
     Vector<double> of_s;
   };
+
+  void add_unit_curvature(Index i, const Units<double>& other, double sign, const Matrix<double>& covariance,
+                          TileWorkspace<double>& workspace, MatrixRef<double> block) const {
+    const UnitArrays<double> rows = student_.arrays(), cols = other.arrays();
+    const Tile tile{i, 1, 0, cols.size};
+    const auto along = [&](Index j, Index a) {
+      return Span<double>{rows.mu[a], student_.s()(i, a), a < rows.inputs ? other.s()(j, a) : 0.0};
+    };
+    compute_tile(student_, other, tile, workspace, [&](Index, MomentRow<double> row) {
+      for (Index j = 0; j < cols.size; ++j) {
+        const Moments<double> m = row.pair(j, false);
+        for (Index p = 0; p < rows.outputs; ++p) {
+          for (Index a = 0; a < rows.width; ++a)
+            block(rows.width + p, a) += sign * cols.w_row(p)[j] * q2_dot<false>(m, along(j, a));
+        }
+      }
+    });
+    Matrix<double> x(3 * cols.size, rows.width), y(x.rows(), rows.width);
+    double gain = 0;
+    const auto factor = [&](Index, MomentRow<double> row) {
+      for (Index j = 0; j < cols.size; ++j) {
+        const Moments<double> m = row.pair(j, false);
+        const double kappa = sign * coupling<double>(rows, i, cols, j);
+        for (Index a = 0; a < rows.width; ++a) {
+          const Q1Factors<double> f = q1_factors<false>(m, kappa, along(j, a));
+          if (a == 0) gain += f.gain;
+          x(3 * j, a) = f.x.mean, x(3 * j + 1, a) = f.x.own, x(3 * j + 2, a) = f.x.other;
+          y(3 * j, a) = f.y.mean, y(3 * j + 1, a) = f.y.own, y(3 * j + 2, a) = f.y.other;
+        }
+      }
+    };
+    compute_tile(student_, other, tile, workspace, factor, RowKind::curvature);
+    block.topLeftCorner(rows.inputs, rows.inputs) += gain * covariance;
+    add_product<double, Transposed::left>(block.topRows(rows.width), x, y);
+  }
 
   static double pair_work(const Units<double>& rows, const Units<double>& cols) {
     const double products = 2 * multiply_add_time<double> * static_cast<double>(rows.width());
@@ -107,29 +124,15 @@ class PopulationLoss {
   static void add_tile(const Units<double>& rows, const Units<double>& cols, const Tile& tile, double sign,
                        Workspace& workspace, const Layout& layout, Loss& loss, Vector<double>* gradient) {
     auto of_s = zeroed(workspace.of_s, tile.height, whole_packs<double>(tile.width));
+    const UnitArrays<double> of_rows = rows.arrays(), of_cols = cols.arrays();
+    const View<double> second = gradient != nullptr ? view_of(layout.second(*gradient)) : View<double>{};
     compute_tile(rows, cols, tile, workspace.tile, [&](Index i, MomentRow<double> row) {
-      V value{}, size{}, mean{}, own{};
-      for (Index j = 0; j < tile.width; j += double_lanes) {
-        const Moments<V> m = row.pack<fisher_moments>(j);
-        const V coupling = sign * rows.coupling(i, cols, tile.col + j);
-        const Span<V> q2 = q2_span(m);
-        value += coupling * m[M00];
-        size += magnitude<V>(coupling * m[M00]);
-        mean += coupling * q2.mean;
-        own += coupling * q2.own;
-        store(&of_s(i - tile.row, j), V(coupling * q2.other));
-      }
-      loss.value += sum_of_lanes<double>(value);
-      loss.noise += 2 * epsilon<double>() * sum_of_lanes<double>(size);
-      if (gradient == nullptr) return;
-      layout.first(*gradient).row(i) +=
-          sum_of_lanes<double>(mean) * rows.mu() + sum_of_lanes<double>(own) * rows.s().row(i);
-      for (Index p = 0; p < rows.outputs(); ++p) {
-        V sum{};
-        for (Index j = 0; j < tile.width; j += double_lanes)
-          sum += load(cols.w_row(p) + tile.col + j) * load<double>(row[M00] + j);
-        layout.second (*gradient)(p, i) += sign * sum_of_lanes<double>(sum);
-      }
+      const LossSums sums = kernels<double>().loss_row(
+          of_rows, of_cols, {i, tile.col, tile.width, row, sign, &of_s(i - tile.row, 0), second});
+      loss.value += sums.value;
+      loss.noise += 2 * epsilon<double>() * sums.size;
+      if (gradient != nullptr)
+        layout.first(*gradient).row(i) += sums.mean * rows.mu() + sums.own * rows.s().row(i);
     });
     if (gradient == nullptr) return;
     const Index n = rows.gaussian().size();
@@ -137,7 +140,9 @@ class PopulationLoss {
                         cols.s().block(tile.col, 0, tile.width, n));
   }
 
-  Units<double> student_, teacher_;
+  Units<double> teacher_;
+  Index teacher_terms_;  // what the teacher's units want for themselves
+  Units<double> student_;
   double share_;
   std::optional<Loss> teacher_energy_;
   std::vector<Workspace> workspaces_;

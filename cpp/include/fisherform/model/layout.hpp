@@ -73,6 +73,12 @@ class Layout {
     return second + (rest - shape_.outputs * k) * units() + k;
   }
 
+  /// The unit that an entry of an augmented vector belongs to.
+  Index unit_of(Index augmented_index) const {
+    const Index second = units() * width();
+    return augmented_index < second ? augmented_index / width() : (augmented_index - second) % units();
+  }
+
   /// Spreads a vector over the free parameters into an augmented one that is zero elsewhere.
   template <class Source, class T>
   void scatter(const Source& values, Vector<T>& augmented) const {

@@ -1,11 +1,11 @@
-// Q1 and Q2 from the pair moments, by Stein's lemma, for any smooth activation. With
-// t = M21·s_i + M12·s_j,
-//   Q1 = M11·(Σ + μμᵀ) + μtᵀ + tμᵀ + M31·s_i s_iᵀ + M13·s_j s_jᵀ + M22·(s_i s_jᵀ + s_j s_iᵀ)
+// Q1 = E[φ′(h_i)·φ′(h_j)·xxᵀ] and Q2 = E[φ′(h_i)·φ(h_j)·x] from the pair moments, by Stein's lemma, for
+// any activation. With X = (μ, u, t), the mean and the sheared vectors of moments.hpp,
+//   Q1 = M11·Σ + X·N·Xᵀ      N = ((M11, N21, N12), (N21, N31, N22), (N12, N22, N13))
 //   Q2 = M10·μ + M20·s_i + M11·s_j
-// Everything but M11·Σ lies in the span of μ, s_i and s_j.
+// For erf under a zero mean N is diagonal, and Q1 is Lemma 1's two Sherman–Morrison updates of Σ.
 #pragma once
 
-#include "pair_moments.hpp"
+#include "moments.hpp"
 
 namespace fisherform::detail {
 
@@ -23,11 +23,57 @@ FISHERFORM_INLINE V combine(const Span<V>& x, const Span<V>& y) {
   return multiply_add(x.mean, y.mean, sum);
 }
 
-/// The coefficients of (Q1 − M11·Σ)·v, from the products of v with μ, s_i and s_j.
+/// Xᵀv, from the products of v with μ, s_i and s_j.
+template <class V>
+FISHERFORM_INLINE Span<V> sheared(const Moments<V>& m, const Span<V>& v) {
+  return {v.mean, multiply_add<V>(-m[Ki], v.other, v.own), multiply_add<V>(-m[Kj], v.own, v.other)};
+}
+
+/// What v contributes to scale·Q1: for any other v′, v′·Q1·v is q1_entry(gain, v′·Σ·v, x′, y).
+template <class V>
+struct Q1Factors {
+  V gain;
+  Span<V> x, y;  // Xᵀv, and scale·N·Xᵀv
+};
+
 template <bool Centred, class V>
-FISHERFORM_INLINE Span<V> q1_times(const Moments<V>& m, const Span<V>& v) {
-  return {Centred ? V{} : combine<Centred, V>({m[M11], m[M21], m[M12]}, v),
-          combine<Centred, V>({m[M21], m[M31], m[M22]}, v), combine<Centred, V>({m[M12], m[M22], m[M13]}, v)};
+FISHERFORM_INLINE Q1Factors<V> q1_factors(const Moments<V>& m, const V& scale, const Span<V>& v) {
+  const Span<V> x = sheared(m, v);
+  const V gain = scale * m[M11], n21 = scale * m[N21], n12 = scale * m[N12], n22 = scale * m[N22];
+  return {gain,
+          x,
+          {Centred ? V{} : combine<Centred, V>({gain, n21, n12}, x),
+           combine<Centred, V>({n21, scale * m[N31], n22}, x),
+           combine<Centred, V>({n12, n22, scale * m[N13]}, x)}};
+}
+
+template <bool Centred, class V>
+FISHERFORM_INLINE V q1_entry(const V& gain, const V& through_covariance, const Span<V>& x, const Span<V>& y) {
+  return multiply_add(gain, through_covariance, combine<Centred>(x, y));
+}
+
+/// scale·left·Q1·right, where `through_covariance` is left·Σ·right.
+template <class V>
+FISHERFORM_INLINE V q1_form(const Moments<V>& m, const V& scale, const Span<V>& left,
+                            const V& through_covariance, const Span<V>& right) {
+  const Q1Factors<V> f = q1_factors<false>(m, scale, right);
+  return q1_entry<false>(f.gain, through_covariance, sheared(m, left), f.y);
+}
+
+/// The coefficients of Σ·v, and of μ, s_i and s_j.
+template <class V>
+struct Q1Image {
+  V gain;
+  Span<V> span;
+};
+
+/// scale·Q1·v, from the products of v with μ, s_i and s_j.
+template <bool Centred, class V>
+FISHERFORM_INLINE Q1Image<V> q1_times(const Moments<V>& m, const V& scale, const Span<V>& v) {
+  const Q1Factors<V> f = q1_factors<Centred>(m, scale, v);
+  return {
+      f.gain,
+      {f.y.mean, multiply_add<V>(-m[Kj], f.y.other, f.y.own), multiply_add<V>(-m[Ki], f.y.own, f.y.other)}};
 }
 
 /// The coefficients of Q2(i, j).
@@ -36,20 +82,24 @@ FISHERFORM_INLINE Span<V> q2_span(const Moments<V>& m) {
   return {m[M10], m[M20], m[M11]};
 }
 
+/// The coefficients of Q2(j, i), from the moments of the pair (i, j).
+template <class V>
+FISHERFORM_INLINE Span<V> q2_reversed_span(const Moments<V>& m) {
+  return {m[M01], m[M11], m[M02]};
+}
+
 /// v·Q2(i, j), from the products of v with μ, s_i and s_j.
 template <bool Centred, class V>
 FISHERFORM_INLINE V q2_dot(const Moments<V>& m, const Span<V>& v) {
   return combine<Centred>(q2_span(m), v);
 }
 
-/// v·Q2(j, i), from the moments and products of the pair (i, j).
+/// v·Q2(j, i), from the moments and products of the pair (i, j), in the same bits as from those of (j, i).
 template <bool Centred, class V>
 FISHERFORM_INLINE V q2_reversed_dot(const Moments<V>& m, const Span<V>& v) {
-  return q2_dot<Centred, V>(m.transposed_where(true), {v.mean, v.other, v.own});
+  const Span<V> q2 = q2_reversed_span(m);
+  return combine<Centred, V>({q2.mean, q2.other, q2.own}, {v.mean, v.other, v.own});
 }
-
-template <bool Centred>
-inline constexpr Index moments_of = Centred ? centred_moments : fisher_moments;
 
 /// Calls body(std::true_type) or body(std::false_type), to pick a kernel at compile time.
 template <class Body>

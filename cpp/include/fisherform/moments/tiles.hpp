@@ -1,8 +1,9 @@
 // Pair moments a tile at a time, recomputed into a small workspace or read from a k × k table.
 #pragma once
 
-#include "../model/inputs.hpp"
+#include "../support/memory.hpp"
 #include "stein.hpp"
+#include "units.hpp"
 
 namespace fisherform::detail {
 
@@ -22,7 +23,7 @@ void grow(Vector<T>& buffer, Index size) {
 template <class T>
 Eigen::Map<Matrix<T>> zeroed(Vector<T>& buffer, Index rows, Index cols) {
   grow(buffer, rows * cols);
-  buffer.head(rows * cols).setZero();
+  std::fill_n(buffer.data(), rows * cols, T(0));
   return {buffer.data(), rows, cols};
 }
 
@@ -32,23 +33,25 @@ struct TileWorkspace {
 
   void reserve(Index height, Index width) {
     grow(covariances, height * whole_packs<T>(width));
-    grow(moments, hessian_moments * whole_packs<T>(width));
+    grow(moments, all_moments * whole_packs<T>(width));
   }
 };
 
 /// Calls visit(i, MomentRow) for each row of the tile.
-template <RowKind Kind = RowKind::plain, class T, class Visit>
+template <class T, class Visit>
 void compute_tile(const Units<T>& rows, const Units<T>& cols, const Tile& tile, TileWorkspace<T>& workspace,
-                  const Visit& visit) {
+                  const Visit& visit, RowKind kind = RowKind::plain) {
+  const UnitArrays<T> of_rows = rows.arrays(), of_cols = cols.arrays();
   const Index stride = whole_packs<T>(tile.width);
   auto c = zeroed(workspace.covariances, tile.height, stride);
-  add_product<T>(c, rows.s().block(tile.row, 0, tile.height, rows.gaussian().size()),
-                 cols.J_columns().middleCols(tile.col, stride));
-  auto moments = zeroed(workspace.moments, hessian_moments, stride);
+  kernels<T>().add_product(
+      view_of(c), {rows.s().data() + tile.row * rows.width(), tile.height, of_rows.inputs, rows.width()},
+      {of_cols.J_column(0) + tile.col, of_rows.inputs, stride, cols.stride()}, Transposed::neither, T(1));
+  auto moments = zeroed(workspace.moments, all_moments, stride);
   const MomentRow<T> row{moments.data(), stride};
   for (Index i = tile.row; i < tile.row + tile.height; ++i) {
-    moments.row(Cij) = c.row(i - tile.row);
-    moment_row<Kind>(rows, i, cols, tile.col, tile.width, row);
+    std::copy_n(&c(i - tile.row, 0), stride, row[Cij]);
+    kernels<T>().moment_row(of_rows, i, of_cols, tile.col, tile.width, kind, row);
     visit(i, row);
   }
 }
@@ -75,7 +78,7 @@ class PairMoments {
   /// The component's weight in the mixture.
   const T& share() const { return share_; }
   /// Whether a pair costs no more to compute than to fetch from main memory.
-  bool cheap() const { return std::is_same_v<T, double> && units_.centred() && units_.rule().size == 1; }
+  bool cheap() const { return std::is_same_v<T, double> && units_.centred() && units_.tabular(); }
   double table_bytes() const {
     return static_cast<double>(units_.size() * moments() * table_stride()) * sizeof(T);
   }
@@ -85,7 +88,7 @@ class PairMoments {
     if (tabulated_) return;
     const Index k = units_.size();
     if (table_.size() == 0) table_.setZero(k * moments(), table_stride());
-    const Index height = cheap() ? tile_height : lanes<T>;
+    const Index height = cheap() ? tile_height : widest_pack<T>;
     const int threads = threads_for(static_cast<double>(k * k) * pair_time(units_, units_) / 2);
     reserve_workspaces(workspaces_, threads);
     // Any thread may get the largest tile next time, and a refill must not allocate.
@@ -112,6 +115,7 @@ class PairMoments {
     tabulated_ = true;
   }
 
+  View<T> table() { return view_of(table_); }
   MomentRow<T> table_row(Index i, Index col = 0) { return {&table_(i * moments(), col), table_stride()}; }
 
   /// As compute_tile, but from the table if there is one.
@@ -136,9 +140,9 @@ class PairMoments {
   }
 
  private:
-  Index moments() const { return units_.centred() ? centred_moments : fisher_moments; }
+  Index moments() const { return units_.centred() ? centred_moments : all_moments; }
   /// One spare pack keeps the rows of a power-of-two table out of each other's cache sets.
-  Index table_stride() const { return units_.stride() + lanes<T>; }
+  Index table_stride() const { return units_.stride() + widest_pack<T>; }
 
   Units<T> units_;
   T share_;

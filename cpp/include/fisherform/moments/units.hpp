@@ -1,160 +1,89 @@
 // What the pair moments need to know of each hidden unit, under one Gaussian.
 #pragma once
 
-#include "../activations/definitions.hpp"
-#include "../model/checks.hpp"
 #include "../model/inputs.hpp"
 #include "../support/linear_algebra.hpp"
-#include "../support/memory.hpp"
+#include "unit_arrays.hpp"
 
 namespace fisherform::detail {
 
 /// out = rows·cov.
 template <class T>
-void multiply_by_covariance(const GaussianData& gaussian, MatrixRef<T> out, const ConstMatrixRef<T>& rows) {
-  if (gaussian.diagonal()) {
-    out = rows * gaussian.variances.cast<T>().asDiagonal();
-  } else if (gaussian.size() <= 4) {
-    out = rows.lazyProduct(gaussian.covariance.cast<T>());
-  } else {
-    multiply<T>(out, rows, gaussian.covariance.cast<T>());
-  }
-}
+void multiply_by_covariance(const GaussianData& gaussian, MatrixRef<T> out, const ConstMatrixRef<T>& rows);
 
-struct ScaleRule {
-  const Node* nodes;
-  Index size;
-  explicit ScaleRule(const ActivationFunction& f)
-      : nodes(traits_of(f).nodes.data()), size(static_cast<Index>(traits_of(f).nodes.size())) {}
-  double scale_squared(Index node) const { return nodes[node].scale_squared; }
-};
-inline constexpr double saturated_input = 1e3;
+/// Whether units meet only those of their own network, or another's too.
+enum class Pairing { own, other };
 
-/// Rows of Units::scalars. The last four repeat for each node λ of the activation's scale rule.
-enum UnitRow : Index {
-  unit_variance,  // c_ii = J_i·s_i
-  unit_mean,      // m_i = J_i·μ + bias_i
-  inverse_a,      // 1/a_i, where a_i = λ² + c_ii
-  inverse_root_a,
-  mean_response,  // E φ(h_i/λ)
-  mean_slope,     // its derivative in m_i
-};
-inline constexpr Index rows_per_node = 4;
-
-/// Arrays that run across units are padded with zero units to whole packs.
 template <class T>
 class Units {
  public:
-  Units(const Weights<T>& weights, const GaussianData& gaussian)
-      : gaussian_(&gaussian),
-        rule_(weights.activation),
-        size_(weights.layout.units()),
-        width_(weights.layout.width()),
-        outputs_(weights.shape().outputs),
-        centred_(gaussian.centred() && !weights.shape().bias && !weights.shape().output_bias),
-        rows_(Matrix<T>::Zero(size_ + 1, width_)),
-        columns_(
-            Matrix<T>::Zero(2 * width_ + outputs_ + 2 + rows_per_node * rule_.size, whole_packs<T>(size_))) {
-    if (!gaussian.centred()) rows_.row(size_).head(gaussian.size()) = gaussian.mean.cast<T>();
-    if (weights.shape().bias) rows_(size_, width_ - 1) = 1;
-    if (weights.activation.kind() != Activation::erf && weights.activation.kind() != Activation::tanh)
-      reject("Gaussian inputs take only erf and tanh");
-    update(weights);
-  }
+  /// Two sets can be paired if both have Pairing::other and each has as many terms as the other wants.
+  Units(const Weights<T>& weights, const GaussianData& gaussian, Pairing pairing = Pairing::own,
+        Index least_terms = 0);
 
-  /// Takes new weights of the same shape, without allocating.
-  void update(const Weights<T>& weights) {
-    const Index n = gaussian_->size();
-    const auto J = weights.first();
-    multiply_by_covariance<T>(*gaussian_, rows_.topLeftCorner(size_, n), J.leftCols(n));
-    columns_.block(0, 0, width_, size_) = J.transpose();
-    columns_.block(width_, 0, width_, size_) = s().transpose();
-    columns_.block(2 * width_, 0, outputs_, size_) = weights.second();
-    for (Index j = 0; j < stride(); j += lanes<T>) {
-      V variance = splat(T(0)), mean = variance;
-      for (Index a = 0; a < width_; ++a) {
-        variance = multiply_add(load(J_column(a) + j), load(s_column(a) + j), variance);
-        mean += load(J_column(a) + j) * mu()[a];
-      }
-      if (any(variance + mean * mean > square(largest_weight))) {
-        reject("J is too large for these inputs: a unit's input exceeds ", largest_weight, "; rescale them");
-      }
-      store(scalars_for_writing(unit_variance) + j, larger(variance, splat(T(0))));
-      store(scalars_for_writing(unit_mean) + j, mean);
-    }
-    if (weights.shape().output_bias) scalars_for_writing(unit_mean)[size_ - 1] = saturated_input;
-    for (Index node = 0; node < rule_.size; ++node) update_node(node);
-  }
+  /// Takes new weights of the same shape, as a rule without allocating.
+  void update(const Weights<T>& weights, Index least_terms = 0);
+  /// Gives the series this many terms, or as many as these units want themselves if that is more.
+  void lengthen(Index least_terms);
+
+  /// The view that kernels take. It is valid until this object changes or moves.
+  UnitArrays<T> arrays() const;
 
   const GaussianData& gaussian() const { return *gaussian_; }
-  const ScaleRule& rule() const { return rule_; }
-  Index size() const { return size_; }
+  const ActivationData& activation() const { return traits_of(function_); }
+  Index size() const { return facts_.size; }
   Index stride() const { return columns_.cols(); }
-  Index width() const { return width_; }
-  Index outputs() const { return outputs_; }
-  /// No mean and no bias: the moments of odd order vanish.
-  bool centred() const { return centred_; }
+  Index width() const { return facts_.width; }
+  Index outputs() const { return facts_.outputs; }
+  /// No mean and no hidden bias, so the moments from M10 on are not needed.
+  bool centred() const { return facts_.centred; }
+  /// Whether a pair takes one pass through the table.
+  bool tabular() const { return facts_.tabular; }
+  Index terms() const { return facts_.terms; }
 
   /// Row i is s_i = Σ·J_i.
-  auto s() const { return rows_.topRows(size_); }
+  auto s() const { return rows_.topRows(size()); }
   /// The mean of the input, followed by the biases' constant 1.
-  auto mu() const { return rows_.row(size_); }
-  /// J without its bias column, transposed: n × stride.
-  auto J_columns() const { return columns_.topRows(gaussian_->size()); }
-  const T* J_column(Index a) const { return &columns_(a, 0); }
-  const T* s_column(Index a) const { return &columns_(width_ + a, 0); }
-  const T* w_row(Index p) const { return &columns_(2 * width_ + p, 0); }
-  const T* scalars(UnitRow row, Index node = 0) const {
-    return &columns_(2 * width_ + outputs_ + row + rows_per_node * node, 0);
-  }
+  auto mu() const { return rows_.row(size()); }
+  const T* scalars(Index unit_row) const { return &columns_(columns_.rows() - unit_rows + unit_row, 0); }
+  /// E φ″(h_i)
+  T mean_curvature(Index i) const { return scalars(mean_derivative + 2)[i]; }
 
-  /// (wᵀw′)_ij for the pack of units from j on, where w′ belongs to `other`.
-  FISHERFORM_INLINE Pack<T> coupling(Index i, const Units& other, Index j) const {
-    V sum = w_row(0)[i] * load(other.w_row(0) + j);
-    for (Index p = 1; p < outputs_; ++p)
-      sum = multiply_add(splat(w_row(p)[i]), load(other.w_row(p) + j), sum);
-    return sum;
-  }
-
-  /// c_ij for every j, bit for bit the same as c_ji: both are J·s with J from the lower unit.
-  void covariance_row(Index i, T* out) const {
-    for (Index j = 0; j < stride(); j += lanes<T>) {
-      const auto lower = index_below<T>(j, i);
-      V sum = splat(T(0));
-      for (Index a = 0; a < gaussian_->size(); ++a) {
-        const V J = lower ? load(J_column(a) + j) : splat(J_column(a)[i]);
-        const V s = lower ? splat(s_column(a)[i]) : load(s_column(a) + j);
-        sum = multiply_add(J, s, sum);
-      }
-      store(out + j, sum);
-    }
-  }
+  const UnitExtremes& extremes() const { return extremes_; }
+  /// A bound on the error in φ and φ′ of the nodes in use.
+  double expansion_error() const { return expansion_error_; }
+  /// For each unit, the share of its energy that the series leaves out with no table to fall back on.
+  /// Empty if there is a table.
+  const Vector<double>& truncation() const { return truncation_; }
 
  private:
-  using V = Pack<T>;
-
-  T* scalars_for_writing(UnitRow row, Index node = 0) { return const_cast<T*>(scalars(row, node)); }
-
-  void update_node(Index node) {
-    for (Index j = 0; j < stride(); j += lanes<T>) {
-      const V inverse = 1.0 / (T(rule_.scale_squared(node)) + load(scalars(unit_variance) + j));
-      store(scalars_for_writing(inverse_a, node) + j, inverse);
-      // A centred unit may still be paired with a teacher's unit that is not.
-      const V inverse_root = root(inverse);
-      const auto response =
-          Definition<Activation::erf>::respond<T>({}, load(scalars(unit_mean) + j) * inverse_root);
-      store(scalars_for_writing(inverse_root_a, node) + j, inverse_root);
-      store(scalars_for_writing(mean_response, node) + j, response.value);
-      store(scalars_for_writing(mean_slope, node) + j, V(response.slope * inverse_root));
-    }
-  }
+  void choose_nodes();
+  void whiten();
+  Index wanted_terms() const;
+  Index most_terms() const;
+  void reserve_series(Index terms);
+  void expand(Index least_terms);
+  void expand_by_quadrature(Index least_terms);
 
   const GaussianData* gaussian_;
-  ScaleRule rule_;
-  Index size_, width_, outputs_;
-  bool centred_;
-  Matrix<T> rows_;     // s, then μ
-  Matrix<T> columns_;  // Jᵀ, sᵀ, w, then the scalars
+  ActivationFunction function_;
+  UnitArrays<T> facts_{};  // without its pointers
+  UnitExtremes extremes_{};
+  double expansion_error_ = 0;
+  Index least_terms_ = 0;
+  Matrix<T> rows_;  // s, then μ
+  Matrix<T> columns_, nodes_, roots_;
+  Vector<T> series_;  // the coefficients, then the envelopes
+  Vector<double> truncation_;
 };
+
+/// The time of one pair, in nanoseconds, to a factor of a few.
+template <class T>
+double pair_time(const Units<T>& rows, const Units<T>& cols) {
+  const bool centred = rows.centred() && cols.centred();
+  const double terms = static_cast<double>(std::min(rows.terms(), cols.terms()));
+  const double one = rows.tabular() && cols.tabular() ? (centred ? 3 : 40) : 8 + terms / (centred ? 8 : 4);
+  return one * (std::is_same_v<T, double> ? 1 : 3000);
+}
 
 }  // namespace fisherform::detail

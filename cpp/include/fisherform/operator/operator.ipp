@@ -1,9 +1,12 @@
 #pragma once
 
+#include "../activations/respond.hpp"
+#include "../moments/units.ipp"
 #include "dense.hpp"
 #include "operator.hpp"
 #include "product.hpp"
 #include "samples.hpp"
+#include "unit_errors.hpp"
 
 namespace fisherform::detail {
 
@@ -36,7 +39,35 @@ FisherOperator<T>::~FisherOperator() = default;
 
 template <class T>
 EntryError<T> FisherOperator<T>::entry_error() const {
-  return {rounding_growth(), {}, {}};
+  EntryError<T> error{rounding_growth(), {}, {}};
+  const bool differenced = samples() != nullptr && weights_.traits().evaluate;
+  bool cancelling = false, truncated = false, distorted = false;
+  for (const auto& pairs : work_->components) {
+    cancelling = cancelling || cancels(pairs.units());
+    truncated = truncated || pairs.units().truncation().size() > 0;
+    distorted = distorted || pairs.units().expansion_error() > 0;
+  }
+  if (!cancelling && !truncated && !distorted && !differenced) return error;
+
+  const Index augmented = layout_.augmented_size();
+  Vector<double> floor = Vector<double>::Zero(cancelling ? augmented : 0);
+  Vector<double> distortion = Vector<double>::Zero(distorted ? augmented : 0);
+  Vector<double> truncation = Vector<double>::Zero(layout_.units());
+  for (const auto& pairs : work_->components) {
+    add_unit_errors(layout_, pairs, floor, distortion);
+    if (pairs.units().truncation().size() > 0) truncation = truncation.cwiseMax(pairs.units().truncation());
+  }
+  const Vector<T> own = truncated || differenced ? diagonal() : Vector<T>();
+  error.floor.setZero(cancelling || truncated ? size() : 0);
+  error.distortion.setZero(distorted || differenced ? size() : 0);
+  for (Index u = 0; u < size(); ++u) {
+    const Index at = layout_.augmented_index(layout_.position(u));
+    if (cancelling) error.floor[u] += epsilon<T>() * T(floor[at]);
+    if (truncated) error.floor[u] += T(truncation[layout_.unit_of(at)]) * own[at];
+    if (distorted) error.distortion[u] = distortion[at];
+    if (differenced) error.distortion[u] = T(square(custom_slope_error)) * own[at];
+  }
+  return error;
 }
 
 template <class T>
@@ -66,7 +97,7 @@ std::vector<PairMoments<T>>& FisherOperator<T>::components() {
 template <class T>
 void FisherOperator<T>::fill(StridedMap<T> out) {
   if (samples() != nullptr) return sample_dense<T>(weights_, layout_, *samples(), out);
-  work_->dense_fill(layout_, work_->components, out);
+  work_->dense_fill(layout_, work_->components, view_of(out));
 }
 
 template <class T>
@@ -92,22 +123,23 @@ template <class T>
 Vector<T> FisherOperator<T>::diagonal() const {
   if (samples() != nullptr) return sample_diagonal(weights_, *samples());
   Vector<T> diagonal = Vector<T>::Zero(layout_.augmented_size());
-  Matrix<T> scratch(fisher_moments, lanes<T>);
-  const MomentRow<T> row{scratch.data(), lanes<T>};
+  constexpr Index pack = widest_pack<T>;
+  std::array<T, all_moments * pack> scratch{};
+  const MomentRow<T> row{scratch.data(), pack};
   for (const auto& pairs : work_->components) {
-    const Units<T>& units = pairs.units();
-    for (Index i = 0; i < units.size(); ++i) {
-      scratch.setZero();
-      moment_row(units, i, units, i - i % lanes<T>, lanes<T>, row);
-      const Moments<T> m = row.pair(i % lanes<T>, units.centred());
-      const T coupling = pairs.share() * weights_.second().col(i).squaredNorm();
-      for (Index a = 0; a < units.width(); ++a) {
-        const Span<T> x{units.mu()[a], units.s()(i, a), units.s()(i, a)};
-        const T variance = a < shape().inputs ? units.gaussian().variances[a] : 0.0;
-        const T q1 = m[M11] * variance + combine<false>(x, q1_times<false>(m, x));
-        layout_.first(diagonal)(i, a) += coupling * larger<T>(q1, 0);
+    const UnitArrays<T> units = pairs.units().arrays();
+    for (Index i = 0; i < units.size; ++i) {
+      std::fill_n(row[Cij], pack, T(0));
+      kernels<T>().moment_row(units, i, units, i - i % pack, i % pack + 1, RowKind::plain, row);
+      const Moments<T> m = row.pair(i % pack, units.centred);
+      const T scale = pairs.share() * coupling<T>(units, i, units, i);
+      for (Index a = 0; a < units.width; ++a) {
+        const Span<T> x{units.mu[a], units.s_column(a)[i], units.s_column(a)[i]};
+        const T variance = a < units.inputs ? units.variances[a] : 0.0;
+        layout_.first(diagonal)(i, a) += larger<T>(q1_form(m, scale, x, variance, x), 0);
       }
-      layout_.second(diagonal).col(i).array() += pairs.share() * m[M00];
+      for (Index p = 0; p < units.outputs; ++p)
+        layout_.second(diagonal)(p, i) += pairs.share() * larger<T>(m[M00], 0);
     }
   }
   return diagonal;
@@ -124,21 +156,20 @@ Matrix<T> FisherOperator<T>::gains() {
   }
   tabulate_if_useful();
   for (auto& pairs : work_->components) {
-    pairs.for_each_pair([&](Index i, Index j, const Moments<T>& m) { gain(i, j) += pairs.share() * m[M11]; });
+    const UnitArrays<T> units = pairs.units().arrays();
+    pairs.for_each_pair([&](Index i, Index j, const Moments<T>& m) {
+      gain(i, j) += pairs.share() * coupling<T>(units, i, units, j) * m[M11];
+    });
   }
-  return gain.cwiseProduct(product<T, Transposed::left>(weights_.second(), weights_.second()));
+  return gain;
 }
 
 template <class T>
 double FisherOperator<T>::rounding_growth() const {
-  double largest = samples() != nullptr ? 8 : 0;
-  for (const auto& pairs : work_->components) {
-    for (Index i = 0; i < shape().units; ++i) {
-      const T power = pairs.units().scalars(unit_variance)[i] + square(pairs.units().scalars(unit_mean)[i]);
-      largest = std::max(largest, static_cast<double>(power));
-    }
-  }
-  return std::sqrt(1 + largest);
+  double largest = samples() != nullptr ? 9 : 1;
+  for (const auto& pairs : work_->components)
+    largest = std::max(largest, pairs.units().extremes().squared_growth);
+  return std::sqrt(largest);
 }
 
 /// Cheap moments are kept only while they fit in cache, or save a large product for c_ij.

@@ -6,6 +6,7 @@
 
 #include "../moments/tiles.hpp"
 #include "operator.hpp"
+#include "product_row.hpp"
 
 namespace fisherform::detail {
 
@@ -43,19 +44,15 @@ class Product {
   }
 
  private:
-  using V = Pack<T>;
   struct Workspace {
     TileWorkspace<T> tile;
     Vector<T> of_spread, of_s, line;
-  };
-  /// The sums over j that multiply μ and s_i in out_J[i], and the rest of J_i·out_J[i].
-  struct RowSums {
-    T mean, own, radial;
   };
 
   void add_tile(const Weights<T>& weights, PairMoments<T>& pairs, const Tile& tile, const Vector<T>& v,
                 Projection projection, Workspace& workspace, Vector<T>& out) const {
     const Units<T>& units = pairs.units();
+    const UnitArrays<T> arrays = units.arrays();
     const Index n = units.gaussian().size(), stride = whole_packs<T>(tile.width);
     auto out_first = weights.layout.first(out);
     auto of_spread = zeroed(workspace.of_spread, tile.height, stride);
@@ -64,19 +61,10 @@ class Product {
     add_product<T, Transposed::right>(of_s.leftCols(tile.width), units.s().block(tile.row, 0, tile.height, n),
                                       weights.layout.first(v).block(tile.col, 0, tile.width, n));
     pairs.visit_tile(tile, workspace.tile, [&](Index i, MomentRow<T> row) {
-      RowSums sums{};
-      branch_on(units.centred(), [&](auto centred) {
-        sums = combine_row<decltype(centred)::value>(units, i, tile, row, &of_spread(i - tile.row, 0),
-                                                     &of_s(i - tile.row, 0), line);
-      });
-      for (Index p = 0; p < units.outputs(); ++p) {
-        V sum{};
-        for (Index j = 0; j < tile.width; j += lanes<T>) {
-          sum += load(units.w_row(p) + tile.col + j) * load<T>(line + j) +
-                 load(&columns_(2 + p, tile.col + j)) * load<T>(row[M00] + j);
-        }
-        weights.layout.second(out)(p, i) += pairs.share() * sum_of_lanes<T>(sum);
-      }
+      const ProductSums sums =
+          kernels<T>().product_row(arrays, {i, tile.col, tile.width, row, view_of(columns_), pairs.share(),
+                                            &of_spread(i - tile.row, 0), &of_s(i - tile.row, 0), line,
+                                            view_of(weights.layout.second(out))});
       if (!units.centred()) out_first.row(i) += pairs.share() * sums.mean * units.mu();
       if (projection == Projection::radial) {
         const auto J = weights.first().row(i).head(n);
@@ -94,30 +82,6 @@ class Product {
                    pairs.share());
     add_product<T>(target, of_s.leftCols(tile.width), units.s().block(tile.col, 0, tile.width, n),
                    pairs.share());
-  }
-
-  /// Fills the coefficients of Σ·V_j and s_j for unit i, and line[j] = V_j·Q2(j, i).
-  template <bool Centred>
-  RowSums combine_row(const Units<T>& units, Index i, const Tile& tile, MomentRow<T> row, T* of_spread,
-                      T* of_s, T* line) const {
-    V mean{}, own{}, radial{};
-    for (Index offset = 0; offset < tile.width; offset += lanes<T>) {
-      const Index j = tile.col + offset;
-      const Moments<V> m = row.template pack<moments_of<Centred>>(offset);
-      const Span<V> along{load(&columns_(1, j)), load<T>(of_s + offset), load(&columns_(0, j))};
-      const V coupling = units.coupling(i, units, j);
-      V crossing{};  // (wᵀu)_ij
-      for (Index p = 0; p < units.outputs(); ++p) crossing += units.w_row(p)[i] * load(&columns_(2 + p, j));
-      const Span<V> q1 = q1_times<Centred>(m, along), q2 = q2_span(m);
-      const V gain = coupling * m[M11], other = coupling * q1.other + crossing * q2.other;
-      if constexpr (!Centred) mean += coupling * q1.mean + crossing * q2.mean;
-      own += coupling * q1.own + crossing * q2.own;
-      radial += gain * along.own + other * m[Cij];
-      store(of_spread + offset, gain);
-      store(of_s + offset, other);
-      store(line + offset, q2_reversed_dot<Centred>(m, along));
-    }
-    return {sum_of_lanes<T>(mean), sum_of_lanes<T>(own), sum_of_lanes<T>(radial)};
   }
 
   Matrix<T> columns_;  // across units: s_j·V_j, μ·V_j, then the rows of u

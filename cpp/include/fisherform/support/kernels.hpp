@@ -40,6 +40,18 @@ enum class Inverse { of_factor, of_product };
 struct ActivationData;
 struct OnlineKernels;
 struct SamplerKernels;
+struct UnitExtremes;
+struct ProductRow;
+struct ProductSums;
+struct LossRow;
+struct LossSums;
+enum class RowKind : int;
+template <class T>
+struct UnitArrays;
+template <class T>
+struct MomentRow;
+template <class T>
+struct DenseJob;
 
 /// kernels.hpp at the top level fills it in. Each entry is documented where it is defined.
 template <class T>
@@ -51,6 +63,15 @@ struct Kernels {
   // In double only.
   const OnlineKernels* online;
   const SamplerKernels* sampler;
+  UnitExtremes (*measure_units)(const UnitArrays<T>&);
+  void (*expand_units)(const UnitArrays<T>&);
+  double (*bound_series)(const UnitArrays<T>&);
+  void (*moment_row)(const UnitArrays<T>& rows, Index i, const UnitArrays<T>& cols, Index first, Index count,
+                     RowKind, const MomentRow<T>& out);
+  void (*write_rows)(const DenseJob<T>&, Index from, Index to, T* workspace);
+  // In double only.
+  ProductSums (*product_row)(const UnitArrays<T>&, const ProductRow&);
+  LossSums (*loss_row)(const UnitArrays<T>& rows, const UnitArrays<T>& cols, const LossRow&);
 };
 
 template <class T>

@@ -3,6 +3,7 @@
 // the lane that it falls in. That is what makes F exactly symmetric for any tiling or thread count.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -12,10 +13,14 @@
 
 #if defined(__GNUC__)
 #define FISHERFORM_INLINE inline __attribute__((always_inline))
-#if defined(__SSE2__)
+#define FISHERFORM_LAMBDA_INLINE __attribute__((always_inline))
+#if defined(__AVX__)
 #include <immintrin.h>
+#elif defined(__SSE2__)
+#include <emmintrin.h>
 #endif
 #else
+#define FISHERFORM_LAMBDA_INLINE
 #define FISHERFORM_INLINE inline
 #endif
 
@@ -107,14 +112,36 @@ FISHERFORM_INLINE T sum_of_lanes(const Pack<T>& pack) {
   }
 }
 
+template <class T>
+FISHERFORM_INLINE T lane_of(const Pack<T>& pack, [[maybe_unused]] Index lane) {
+  if constexpr (lanes<T> == 1) {
+    return pack;
+  } else {
+    return pack[lane];
+  }
+}
+
+template <class T>
+FISHERFORM_INLINE T largest_lane(const Pack<T>& pack) {
+  T largest = lane_of<T>(pack, 0);
+  for (Index lane = 1; lane < lanes<T>; ++lane) largest = std::max(largest, lane_of<T>(pack, lane));
+  return largest;
+}
+
 template <class Mask>
 FISHERFORM_INLINE bool any(const Mask& mask) {
   if constexpr (std::is_same_v<Mask, bool>) {
     return mask;
   } else {
+#if defined(__AVX512F__)
+    return _mm512_test_epi64_mask(reinterpret_cast<__m512i>(mask), reinterpret_cast<__m512i>(mask)) != 0;
+#elif defined(__AVX__)
+    return _mm256_movemask_pd(reinterpret_cast<__m256d>(mask)) != 0;
+#else
     std::int64_t found = 0;
     for (Index lane = 0; lane < double_lanes; ++lane) found |= mask[lane];
     return found != 0;
+#endif
   }
 }
 

@@ -5,13 +5,9 @@ FISHERFORM_NAME(sigmoid)
 template <>
 struct Definition<Activation::sigmoid> {
   static ActivationData describe() {
-    ActivationData data;
+    ActivationData data = like_tanh({4, {0, 0.5, 0}}, 5e-12);
     data.constant = data.at_zero = 0.5;
-    for_each_tanh_node(
-        [&](double scale, double weight) { data.nodes.push_back({4 * scale, {0, weight / 2, 0}}); });
-    data.expansion_error = 5e-12;
     data.reflection = {-1, 1, 0};
-    data.strip = pi<double>();
     return data;
   }
 

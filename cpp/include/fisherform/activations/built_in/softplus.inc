@@ -5,14 +5,10 @@ FISHERFORM_NAME(softplus)
 template <>
 struct Definition<Activation::softplus> {
   static ActivationData describe() {
-    ActivationData data;
+    ActivationData data = like_tanh({4, {0.5, 0, 0}}, 1e-12);
     data.slope = 0.5;
-    for_each_tanh_node(
-        [&](double scale, double weight) { data.nodes.push_back({4 * scale, {weight / 2, 0, 0}}); });
-    data.expansion_error = 1e-12;
     data.reflection = {1, 0, -1};
     data.at_zero = std::log(2.0);
-    data.strip = pi<double>();
     return data;
   }
 

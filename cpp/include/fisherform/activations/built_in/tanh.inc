@@ -5,11 +5,8 @@ FISHERFORM_NAME(tanh)
 template <>
 struct Definition<Activation::tanh> {
   static ActivationData describe() {
-    ActivationData data;
-    for_each_tanh_node([&](double scale, double weight) { data.nodes.push_back({scale, {0, weight, 0}}); });
-    data.expansion_error = 2e-11;
+    ActivationData data = like_tanh({1, {0, 1, 0}}, 2e-11);
     data.reflection = {-1};
-    data.strip = pi<double>() / 2;
     return data;
   }
 

@@ -94,11 +94,10 @@ class CoarseSpace {
 
   /// Adds one direction for each unit, by Gram–Schmidt. One that adds nothing new becomes zero.
   void add_directions(Matrix<double> rows) {
+    Matrix<double> earlier(count(), rows.cols());
     for (Index i = 0; i < k_; ++i) {
-      auto row = rows.row(i);
-      const double original = row.norm();
-      for (const auto& earlier : directions_) row -= row.dot(earlier.row(i)) * earlier.row(i);
-      row *= row.norm() > 1e-6 * original ? 1 / row.norm() : 0;
+      for (Index r = 0; r < count(); ++r) earlier.row(r) = directions_[r].row(i);
+      orthonormalise(rows.row(i).transpose(), earlier, 1e-6);
     }
     directions_.push_back(std::move(rows));
   }
@@ -108,6 +107,7 @@ class CoarseSpace {
                      Matrix<double>& matrix) const {
     const Units<double>& units = pairs.units();
     const Index n = layout_.shape().inputs;
+    const UnitArrays<double> arrays = units.arrays();
     const auto w = weights.second();
     std::vector<DirectionProducts> along;
     for (Index r = 0; r < count(); ++r) {
@@ -117,8 +117,8 @@ class CoarseSpace {
             product<double, Transposed::right>(along[r].spread, directions_[t].leftCols(n));
         pairs.for_each_pair([&](Index i, Index j, const Moments<double>& m) {
           const Span<double> left = along[r].of_first(i, j), right = along[t].of_second(i, j);
-          const double q1 = m[M11] * through_sigma(i, j) + combine<false>(left, q1_times<false>(m, right));
-          matrix(r * k_ + i, t * k_ + j) += pairs.share() * w.col(i).dot(w.col(j)) * q1;
+          const double scale = pairs.share() * coupling<double>(arrays, i, arrays, j);
+          matrix(r * k_ + i, t * k_ + j) += q1_form(m, scale, left, through_sigma(i, j), right);
           for (Index p = 0; t == r && p < w.rows(); ++p) {
             const Index row = second_start() + p * k_;
             matrix(row + i, r * k_ + j) += pairs.share() * w(p, j) * q2_reversed_dot<false>(m, right);

@@ -20,12 +20,10 @@ class LinearPart {
         shape.inputs > most_inputs || shape.outputs > most_outputs) {
       return found;
     }
+    Matrix<double> rows = fisher.weights().second();
+    rows.rightCols(rows.cols() - shape.units).setZero();
     for (Index p = 0; p < shape.outputs; ++p) {
-      Vector<double> u = Vector<double>::Zero(fisher.layout().units());
-      u.head(shape.units) = fisher.weights().second().row(p).head(shape.units);
-      const double original = u.norm();
-      for (const auto& earlier : found) u -= u.dot(earlier) * earlier;
-      if (u.norm() > 1e-6 * original) found.push_back(u.normalized());
+      if (orthonormalise(rows.row(p).transpose(), rows.topRows(p), 1e-6)) found.emplace_back(rows.row(p));
     }
     return found;
   }
@@ -40,7 +38,7 @@ class LinearPart {
           damping * u_.asDiagonal() * coarse.directions()[r].leftCols(n_);
     }
     for (auto& pairs : fisher.components()) {
-      add_own(fisher.weights(), pairs, own);
+      add_own(pairs, own);
       add_cross(fisher.weights(), pairs, coarse, cross);
     }
     own.diagonal() *= 1 + 1e-9;  // S vanishes along a column of L that lies in the coarse space
@@ -58,71 +56,70 @@ class LinearPart {
   }
 
  private:
-  /// Row i is Σ_j u_j·scale(i, j)·(x.mean·μ + x.own·s_i + x.other·s_j), where x = span(i, j, moments).
-  template <class Scale, class Coefficients>
-  Matrix<double> sum_of_spans(PairMoments<double>& pairs, const Scale& scale,
-                              const Coefficients& span) const {
+  /// Row i is Σ_j u_j·image(i, j, moments): its multiple of Σ, and the rest.
+  struct Sums {
+    Vector<double> gains;
+    Matrix<double> spans;
+  };
+
+  template <class Image>
+  Sums sum_over_pairs(PairMoments<double>& pairs, const Image& image) const {
     Matrix<double> of_s = Matrix<double>::Zero(k_, k_);
-    Vector<double> of_mean = Vector<double>::Zero(k_);
+    Vector<double> of_mean = Vector<double>::Zero(k_), gains = of_mean;
     pairs.for_each_pair([&](Index i, Index j, const Moments<double>& m) {
-      const Span<double> x = span(i, j, m);
-      const double weight = pairs.share() * u_[j] * scale(i, j);
-      of_mean[i] += weight * x.mean;
-      of_s(i, i) += weight * x.own;
-      of_s(i, j) += weight * x.other;
+      const Q1Image<double> x = image(i, j, m);
+      const double weight = pairs.share() * u_[j];
+      gains[i] += weight * x.gain;
+      of_mean[i] += weight * x.span.mean;
+      of_s(i, i) += weight * x.span.own;
+      of_s(i, j) += weight * x.span.other;
     });
-    return product<double>(of_s, pairs.units().s().leftCols(n_)) +
-           of_mean.lazyProduct(pairs.units().mu().head(n_));
+    return {std::move(gains), product<double>(of_s, pairs.units().s().leftCols(n_)) +
+                                  of_mean.lazyProduct(pairs.units().mu().head(n_))};
   }
 
-  static auto coupling(const Weights<double>& weights) {
-    return [w = weights.second()](Index i, Index j) { return w.col(i).dot(w.col(j)); };
-  }
-
-  /// Σ_j u_j·G_ij: the multiple of Σ in unit i's rows of F·L.
-  Vector<double> gains(const Weights<double>& weights, PairMoments<double>& pairs) const {
-    Vector<double> sum = Vector<double>::Zero(k_);
-    pairs.for_each_pair([&, scale = coupling(weights)](Index i, Index j, const Moments<double>& m) {
-      sum[i] += pairs.share() * u_[j] * scale(i, j) * m[M11];
+  /// The sums of F[J_i, J_j]·v, where products(i, j) are those of v with the span of the pair.
+  template <class Products>
+  Sums sum_of_blocks(PairMoments<double>& pairs, const Products& products) const {
+    const UnitArrays<double> units = pairs.units().arrays();
+    return sum_over_pairs(pairs, [&](Index i, Index j, const Moments<double>& m) {
+      return q1_times<false, double>(m, coupling<double>(units, i, units, j), products(i, j));
     });
-    return sum;
   }
 
   /// LᵀFL. Summed over both units of a pair, the terms that begin with s_j equal those with s_i.
-  void add_own(const Weights<double>& weights, PairMoments<double>& pairs, Matrix<double>& own) const {
+  void add_own(PairMoments<double>& pairs, Matrix<double>& own) const {
     const Units<double>& units = pairs.units();
-    const auto beginning_with = [&](const Span<double>& first) -> Matrix<double> {
-      const auto span = [&](Index, Index, const Moments<double>& m) { return q1_times<false>(m, first); };
-      return u_.asDiagonal() * sum_of_spans(pairs, coupling(weights), span);
+    const auto beginning_with = [&](const Span<double>& first) {
+      Sums sums = sum_of_blocks(pairs, [&](Index, Index) { return first; });
+      sums.spans = u_.asDiagonal() * sums.spans;
+      return sums;
     };
-    own += u_.dot(gains(weights, pairs)) * units.gaussian().dense() +
-           2 * product<double, Transposed::left>(units.s().leftCols(n_), beginning_with({0, 1, 0}));
+    const Sums of_s = beginning_with({0, 1, 0});
+    own += u_.dot(of_s.gains) * units.gaussian().dense() +
+           2 * product<double, Transposed::left>(units.s().leftCols(n_), of_s.spans);
     if (units.gaussian().centred()) return;
-    const Matrix<double> of_mean = beginning_with({1, 0, 0}).colwise().sum();
+    const Matrix<double> of_mean = beginning_with({1, 0, 0}).spans.colwise().sum();
     own += product<double, Transposed::left>(units.mu().head(n_), of_mean);
   }
 
   /// ZᵀFL
   void add_cross(const Weights<double>& weights, PairMoments<double>& pairs, const CoarseSpace& coarse,
                  Matrix<double>& cross) const {
-    const Vector<double> gain = gains(weights, pairs);
     Index row = 0;
     for (const Matrix<double>& directions : coarse.directions()) {
       const DirectionProducts along(directions, pairs.units());
-      const auto span = [&](Index i, Index j, const Moments<double>& m) {
-        return q1_times<false>(m, along.of_first(i, j));
-      };
-      cross.middleRows(row, k_) +=
-          gain.asDiagonal() * along.spread + sum_of_spans(pairs, coupling(weights), span);
+      const Sums sums = sum_of_blocks(pairs, [&](Index i, Index j) { return along.of_first(i, j); });
+      cross.middleRows(row, k_) += sums.gains.asDiagonal() * along.spread + sums.spans;
       row += k_;
     }
     for (Index p = 0; p < weights.shape().outputs; ++p, row += k_) {
-      const auto reversed_q2 = [](Index, Index, const Moments<double>& m) {
-        const Span<double> x = q2_span(m.transposed_where(true));
-        return Span<double>{x.mean, x.other, x.own};
+      const auto reversed_q2 = [&](Index, Index j, const Moments<double>& m) {
+        const Span<double> x = q2_reversed_span(m);
+        const double w = weights.second()(p, j);
+        return Q1Image<double>{0, {w * x.mean, w * x.own, w * x.other}};
       };
-      cross.middleRows(row, k_) +=
-          sum_of_spans(pairs, [&](Index, Index j) { return weights.second()(p, j); }, reversed_q2);
+      cross.middleRows(row, k_) += sum_over_pairs(pairs, reversed_q2).spans;
     }
   }
 

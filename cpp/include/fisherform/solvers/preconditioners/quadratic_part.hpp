@@ -1,4 +1,4 @@
-// A correction to the Kronecker level for units with a mean or a bias, under one Gaussian and with one
+// A correction to the Kronecker level for units with Eφ″ ≠ 0, under one Gaussian and with one
 // output. A step V changes the network's quadratic part by sym(BᵀV), where row i of B is w_i·Eφ″·s_i.
 // G ⊗ M, with M = E[xxᵀ], also charges for the antisymmetric part, which changes nothing. Take the pairs
 // (u_a, r_a) with B·r = σ·G·u and Bᵀ·u = σ·M·r, of unit length in G and M. Along u_a·r_bᵀ − u_b·r_aᵀ,
@@ -16,21 +16,17 @@ class QuadraticPart {
     constexpr Index most_pairs = 2000;
     return single_gaussian(fisher.inputs()) != nullptr && fisher.shape().outputs == 1 &&
            fisher.layout().all_of_J_free() &&
-           (fisher.shape().bias || !single_gaussian(fisher.inputs())->centred()) && units.dense.size() > 0 &&
-           inputs.dense.size() > 0 && std::min(units.dense.rows(), inputs.dense.rows()) <= most_pairs &&
+           !(fisher.components()[0].units().centred() && fisher.weights().traits().reflection.sign < 0) &&
+           units.dense.size() > 0 && inputs.dense.size() > 0 &&
+           std::min(units.dense.rows(), inputs.dense.rows()) <= most_pairs &&
            single_gaussian(fisher.inputs())->variances.mean() > 0;
   }
 
   QuadraticPart(FisherOperator<double>& fisher, Matrix<double> G, Matrix<double> M, double damping) {
     const Units<double>& units = fisher.components()[0].units();
     Matrix<double> B = units.s();
-    for (Index i = 0; i < units.size(); ++i) {
-      double curvature = 0;
-      for (Index node = 0; node < units.rule().size; ++node)
-        curvature -= units.rule().nodes[node].weight[1] * units.scalars(inverse_a, node)[i] *
-                     units.scalars(mean_slope, node)[i];
-      B.row(i) *= units.w_row(0)[i] * units.scalars(unit_mean)[i] * curvature;
-    }
+    for (Index i = 0; i < units.size(); ++i)
+      B.row(i) *= fisher.weights().second()(0, i) * units.mean_curvature(i);
     // These shifts stand in for the damping. Without them, directions that it dominates are overcorrected.
     const double variance = units.gaussian().variances.mean();
     G.diagonal().array() += 10 * damping / variance + 1e-12 * G.diagonal().maxCoeff();
