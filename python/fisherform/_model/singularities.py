@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +13,10 @@ from .network import Network
 
 
 class Nearest(NamedTuple):
-    """The units, counted from 0, and ‖J_i − J_j‖, ‖J_i + J_j‖ or ‖w_i‖."""
+    """The units, counted from 0, and ‖J_i − J_j‖, ‖J_i + J_j‖ or ‖w_i‖.
+
+    Where it takes two opposite pairs, `units` has both, and the two distances add in squares.
+    """
 
     units: tuple[int, ...]
     distance: float
@@ -22,7 +26,9 @@ class Nearest(NamedTuple):
 class Singularities:
     """h1 = ½‖J_i − J_j‖² and h2 = ½‖J_i + J_j‖² for all pairs, and the nearest singularities.
 
-    A hidden bias counts as one more entry of J_i. With one unit, `overlap` and `opposite` are None.
+    A hidden bias counts as one more entry of J_i. For a homogeneous activation, such as ReLU, each
+    unit is first rescaled to ‖J_i‖ = 1, which leaves f as it is. `overlap` and `opposite` are None
+    if there are too few units, and `opposite` also if the activation does not make it singular.
     """
 
     h1: Array
@@ -41,19 +47,54 @@ class Singularities:
         return f"Singularities({', '.join(parts)})"
 
 
-def _nearest_pair(index: Array) -> Nearest | None:
-    if len(index) == 1:
+def _nearest_pair(index: Array, without: tuple[int, ...] = ()) -> Nearest | None:
+    if len(index) - len(without) < 2:
         return None
-    off_diagonal = index.copy()
-    np.fill_diagonal(off_diagonal, np.inf)
-    i, j = divmod(int(off_diagonal.argmin()), len(index))
+    allowed = index.copy()
+    np.fill_diagonal(allowed, np.inf)
+    allowed[list(without)] = allowed[:, list(without)] = np.inf
+    i, j = divmod(int(allowed.argmin()), len(index))
     return Nearest((i, j), float(np.sqrt(2 * index[i, j])))
+
+
+def _nearest_two_pairs(index: Array) -> Nearest | None:
+    """A unit of the nearest pair is among the four, with one of its three nearest partners."""
+    if len(index) < 4 or (nearest := _nearest_pair(index)) is None:
+        return None
+    i = nearest.units[0]
+    partners = [j for j in np.argsort(index[i]).tolist() if j != i][:3]
+    candidates = (
+        Nearest((*sorted((i, j)), *other.units), math.sqrt(2 * index[i, j] + other.distance**2))
+        for j in partners
+        if (other := _nearest_pair(index, without=(i, j)))
+    )
+    return min(candidates, key=lambda candidate: candidate.distance)
+
+
+def _nearest_opposite(net: Network, h2: Array) -> Nearest | None:
+    """With φ(−z) = ±φ(z) + constant + slope·z, opposite units cancel but for those two terms."""
+    traits, one_output = net._traits, net.output_size == 1
+    if traits.sign == 0 or (traits.slope and not one_output):
+        return None
+    if traits.slope and traits.homogeneity:
+        # A pair adds any linear function. Another pair cancels it, or the output bias its constant.
+        one_is_enough = net.bias is not None and net.output_bias is not None
+    else:
+        one_is_enough = not traits.constant or one_output or net.output_bias is not None
+    return _nearest_pair(h2) if one_is_enough else _nearest_two_pairs(h2)
 
 
 def singularities(net: Network) -> Singularities:
     """The distances of `net` from the overlap, opposite and elimination singularities."""
     require_type("net", net, Network)
-    h1, h2 = net._core.pair_indices()
-    sizes = np.linalg.norm(np.atleast_2d(net.w), axis=0)
+    sizes, units = np.linalg.norm(np.atleast_2d(net.w), axis=0), net
+    if power := net._traits.homogeneity:
+        rows = net.J if net.bias is None else np.c_[net.J, net.bias]
+        lengths = np.linalg.norm(rows, axis=1)
+        sizes *= lengths**power
+        units = Network(rows / np.where(lengths > 0, lengths, 1)[:, None], net.w)
+    h1, h2 = units._core.pair_indices()
     elimination = Nearest((int(sizes.argmin()),), float(sizes.min()))
-    return Singularities(frozen(h1), frozen(h2), _nearest_pair(h1), _nearest_pair(h2), elimination)
+    return Singularities(
+        frozen(h1), frozen(h2), _nearest_pair(h1), _nearest_opposite(net, h2), elimination
+    )
