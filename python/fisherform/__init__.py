@@ -8,6 +8,7 @@ from ._model.inputs import Gaussian, GaussianMixture
 from ._model.network import Network
 from ._model.singularities import Nearest, Singularities, singularities
 from ._model.tasks import Dataset, TeacherStudent
+from ._model.torch_parameters import TorchLayout
 from ._operator.fisher import Fisher, SolveInfo, fim
 from ._support.errors import ConvergenceError, PrecisionWarning, SingularFisherError
 from ._support.locations import get_cmake_dir, get_include
@@ -31,6 +32,7 @@ __all__ = [
     "Singularities",
     "SolveInfo",
     "TeacherStudent",
+    "TorchLayout",
     "ZeroCrossing",
     "__version__",
     "activations",

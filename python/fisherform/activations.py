@@ -200,5 +200,10 @@ def _resolve(activation: Activation) -> tuple[Activation, Any]:
     )
 
 
+def _values(activation: Activation, z: Array) -> Array:
+    values: Array = _resolve(activation)[1].values(z.ravel()).reshape(z.shape)
+    return values
+
+
 def _traits_of(activation: Activation) -> _Traits:
     return _Traits(*_resolve(activation)[1].traits())

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from ._model.inputs import Gaussian
 from ._support.arrays import Array, as_array
+from ._support.labels import in_order, labels_of
 from ._support.native import core
 
 __all__ = ["a_det", "a_logdet", "a_matrix", "b_det", "b_inverse", "b_logdet", "q1", "q2", "q3"]
@@ -21,7 +22,9 @@ __all__ = ["a_det", "a_logdet", "a_matrix", "b_det", "b_inverse", "b_logdet", "q
 def _pair(Ji: ArrayLike, Jj: ArrayLike, cov: ArrayLike | Gaussian) -> Any:
     first, second = (np.atleast_1d(as_array(*unit, 0, 1)) for unit in (("Ji", Ji), ("Jj", Jj)))
     gaussian = cov if isinstance(cov, Gaussian) else Gaussian(cov)
-    return core.Lemma(first, second, gaussian._component(first.size))
+    names = labels_of(Ji) or labels_of(Jj)
+    second = in_order("Jj", second, labels_of(Jj), names)
+    return core.Lemma(first, second, gaussian._ordered(names)._component(first.size))
 
 
 def b_inverse(Ji: ArrayLike, cov: ArrayLike | Gaussian) -> Array:

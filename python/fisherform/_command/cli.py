@@ -12,7 +12,9 @@ from .._support.locations import get_cmake_dir
 from .._support.native import __version__
 from ..activations import names
 from .fim_command import run_fim
+from .matrix_file import FORMATS
 from .papers import guo, guo_cases, watanabe
+from .streams import surviving_closed_pipes
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -31,10 +33,23 @@ def _parser() -> argparse.ArgumentParser:
         "network",
         nargs="?",
         type=Path,
-        help="a .json or .npz file with J, w and cov (default: the paper's six-unit network)",
+        help="a .json or .npz file with J, w and cov, or - for standard input "
+        "(default: the paper's six-unit network)",
     )
     fim.add_argument("--activation", **activation, help="replace the network's own: %(choices)s")
-    fim.add_argument("-o", "--output", type=Path, metavar="F.npy", help="save the matrix")
+    fim.add_argument(
+        "--cov", type=float, metavar="VARIANCE", help="replace the inputs with N(0, VARIANCE I)"
+    )
+    fim.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="F.npy",
+        help="save the matrix, as .npz, .csv, .mat or else NPY; - is standard output",
+    )
+    fim.add_argument(
+        "--format", type=str.lower, choices=list(FORMATS), help="the output's, whatever its name"
+    )
     fim.add_argument("--plot", type=Path, metavar="F.png", help="draw it and its spectrum")
 
     reproduce = commands.add_parser("reproduce", help="rerun the papers' experiments")
@@ -58,6 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+@surviving_closed_pipes()
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     arguments = parser.parse_args(argv)
@@ -65,7 +81,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         if arguments.cmake_dir:
             print(get_cmake_dir())
         elif arguments.command == "fim":
-            run_fim(arguments.network, arguments.activation, arguments.output, arguments.plot)
+            run_fim(
+                arguments.network,
+                arguments.activation,
+                arguments.cov,
+                arguments.output,
+                arguments.format,
+                arguments.plot,
+            )
         elif arguments.command is None:
             parser.print_help()
         elif arguments.case.lower() == "watanabe":

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .._support.files import replacing
+from .streams import writing
 
 
 @contextmanager
@@ -22,6 +22,6 @@ def figure_file(path: Path, panels: int, title: str) -> Iterator[list[Any]]:
     kind = path.suffix[1:].lower() or "png"
     if kind not in figure.canvas.get_supported_filetypes():
         raise ValueError(f"cannot draw {path}: use a name that ends in .png, .pdf or .svg")
-    with replacing(path) as file:
+    with writing(path) as file:
         yield list(figure.subplots(1, panels, squeeze=False)[0])
         figure.savefig(file, format=kind, dpi=110)

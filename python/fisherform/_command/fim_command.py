@@ -2,59 +2,81 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 
-import numpy as np
-
 from .. import plot
+from .._model import network_file
+from .._model.inputs import Gaussian, GaussianMixture
 from .._model.network import Network
-from .._model.network_file import read_network
 from .._model.singularities import singularities
 from .._operator.fisher import Fisher
 from .._support.arrays import Array
 from .._support.errors import PrecisionWarning
-from .._support.files import replacing
 from .figures import figure_file
+from .matrix_file import matrix_file
 from .papers import guo_cases
+from .streams import DASH, is_standard_output
 
 # A summary should be quick, and these grow as P³ and k².
 _LARGEST_SPECTRUM, _MOST_UNITS = 5000, 10_000
 
 
 def run_fim(
-    source: Path | None, activation: str | None, output: Path | None, picture: Path | None
+    source: Path | None,
+    activation: str | None,
+    variance: float | None,
+    output: Path | None,
+    kind: str | None,
+    picture: Path | None,
 ) -> None:
-    if source is None:
-        case = guo_cases.load("A1")
-        net, inputs = case.start, case.task.inputs
-    else:
-        net, inputs = read_network(source)
+    paths = [path.resolve() for path in (source, output, picture) if path and path != DASH]
+    piped = [path for path in (output, picture) if is_standard_output(path)]
+    if len(set(paths)) < len(paths) or len(piped) > 1:
+        raise ValueError("the network, the output and the plot must be different files")
+    if kind and not output:
+        raise ValueError("--format needs -o; use -o - for standard output")
+    origin, net, inputs = _read(source)
     if activation is not None:
         net = Network(net.J, net.w, net.bias, net.output_bias, activation)
+    if variance is not None:
+        inputs = Gaussian(variance)
+    if inputs is None:
+        raise ValueError(f"{origin} lacks cov: add it, or pass --cov 1 for standard normal inputs")
     fisher = Fisher(net, inputs)
-    paths = [path.resolve() for path in (source, output, picture) if path is not None]
-    if len(set(paths)) < len(paths):
-        raise ValueError("the network, the output and the plot must be different files")
+    size, summary = fisher.shape[0], sys.stderr if piped else sys.stdout
     with ExitStack() as files:
-        array = output and files.enter_context(replacing(output))
-        panels = 2 if fisher.shape[0] <= _LARGEST_SPECTRUM else 1
-        axes = picture and files.enter_context(figure_file(picture, panels, repr(fisher.net)))
-        F = fisher.dense() if array or axes else None
-        _say("network", f"{fisher.net!r}, from {source or 'Guo, Li and Lu (2022), eq. 37-38'}")
-        _say("input", repr(fisher.inputs))
-        _say("Fisher", f"{fisher.shape[0]} x {fisher.shape[1]}, trace {fisher.trace():.10g}")
-        eigenvalues = _report_spectrum(fisher)
-        _report_singularities(fisher.net)
-        if array and F is not None:
-            np.save(array, F)
-        if axes and F is not None:
-            plot.matrix(F, axes[0])
+        panels = 2 if size <= _LARGEST_SPECTRUM else 1
+        axes = picture and files.enter_context(figure_file(picture, panels, repr(net)))
+        if output:  # first, so that nothing that follows can lose it
+            with matrix_file(output, kind, size) as write:
+                write(fisher.dense())
+        with redirect_stdout(summary):
+            _say("network", f"{net!r}, from {origin}")
+            _say("input", repr(inputs))
+            _say("Fisher", f"{size} x {size}, trace {fisher.trace():.10g}")
+            eigenvalues = _report_spectrum(fisher)
+            _report_singularities(net)
+        if axes:
+            plot.matrix(fisher, axes[0])
             if eigenvalues is not None:
                 plot.spectrum(eigenvalues, axes[1])
-    for path in filter(None, (output, picture)):
-        _say("wrote", str(path))
+    with redirect_stdout(summary):
+        for path in filter(None, (output, picture)):
+            _say("wrote", "standard output" if path == DASH else str(path))
+
+
+def _read(source: Path | None) -> tuple[str, Network, Gaussian | GaussianMixture | None]:
+    if source is None:
+        case = guo_cases.load("A1")
+        return "Guo, Li and Lu (2022), eq. 37-38", case.start, case.task.inputs
+    if source != DASH:
+        return str(source), *Network.load(source, return_inputs=True)
+    if sys.stdin is None:
+        raise ValueError("standard input is closed")
+    return "standard input", *network_file.read(sys.stdin.buffer, "standard input", Network)
 
 
 def _say(label: str, text: str) -> None:

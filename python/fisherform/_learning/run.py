@@ -175,7 +175,7 @@ class Run(Immutable):
 def checked_setup(net: Network, task: Task, free: ArrayLike | None, **settings: Any) -> Setup:
     require_type("net", net, Network)
     require_type("task", task, TeacherStudent, Dataset)
-    return Setup(net, task, as_mask(free), **settings)
+    return Setup(net, task._ordered(net.feature_names), as_mask(free), **settings)
 
 
 def train(

@@ -53,6 +53,8 @@ def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:
     for kind in _CLASSES.values():
         if isinstance(value, kind):
             parts = {key: getattr(value, key) for key in _FIELDS.get(kind) or vars(value)}
+            if kind in (Network, Gaussian, Dataset) and (names := vars(value)["feature_names"]):
+                parts["feature_names"] = names
             return {"class": kind.__name__} | {
                 key: _encode(part, f"{name}.{key}", arrays) for key, part in parts.items()
             }

@@ -66,7 +66,14 @@ def sweep(
     )
     recorded_steps(record, steps)  # a bad setting is an error now, not a failure of every run
     setups = [
-        Setup(start, task, mask, optimizer, _seed_of_run(seed, i)) for i, start in enumerate(starts)
+        Setup(
+            start,
+            task._ordered(getattr(start, "feature_names", None)),
+            mask,
+            optimizer,
+            _seed_of_run(seed, i),
+        )
+        for i, start in enumerate(starts)
     ]
     undone = FailedRun(KeyboardInterrupt(), "interrupted")
     runs: list[Run | FailedRun] = [undone] * len(setups)

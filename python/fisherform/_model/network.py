@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterable
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,17 +14,18 @@ from .._support.arrays import (
     ABSENT,
     Array,
     Flags,
-    Immutable,
     as_array,
     as_flags,
     as_optional_vector,
     frozen,
     require_type,
 )
+from .._support.labels import Labelled, Names, checked_names, in_order, labels_of
 from .._support.native import core
 from ..activations import Activation, Custom, _resolve, _Traits, _traits_of
-from . import adapters
+from . import network_file, sklearn_models, torch_export, torch_models
 from .inputs import Gaussian, GaussianMixture
+from .torch_parameters import TorchLayout
 
 
 class _Spans(NamedTuple):
@@ -34,12 +37,15 @@ class _Spans(NamedTuple):
     output_bias: slice
 
 
-class Network(Immutable):
+class Network(Labelled):
     """f(x) = w·φ(J·x + bias) + output_bias, with k hidden units, n inputs and N outputs.
 
     J is (k, n). w is (k,), or (N, k) for several outputs. `activation` is one of
     `ff.activations.names()`, or a `LeakyReLU`, `Polynomial` or `Custom` from that module. "erf" is
     the paper's φ(z) = erf(z/√2). `parameters` is J row by row, bias, w row by row, output_bias.
+
+    `feature_names` names the columns of J, and defaults to a data frame's own. Labelled data and
+    distributions are then put in that order, and refused if their names are others.
     """
 
     J: Array
@@ -58,13 +64,18 @@ class Network(Immutable):
         bias: ArrayLike | None = None,
         output_bias: ArrayLike | None = None,
         activation: Activation = "erf",
+        *,
+        feature_names: Iterable[str] | None = None,
     ) -> None:
         activation, function = _resolve(activation)
         first, second = as_array("J", J, 2), np.atleast_1d(as_array("w", w, 0, 1, 2))
+        columns = labels_of(J)
+        names = checked_names(feature_names, first.shape[1]) or columns
+        first = in_order("J", first, columns, names)
         biases = as_optional_vector("bias", bias), as_optional_vector("output_bias", output_bias)
         compiled = core.Network(first, np.atleast_2d(second), function, *biases)
         spans = _Spans(*(slice(*ends) for ends in pairwise(compiled.starts())))
-        self._adopt(compiled, spans, first.shape, second.shape, activation)
+        self._adopt(compiled, spans, first.shape, second.shape, activation, names)
 
     def _adopt(
         self,
@@ -73,6 +84,7 @@ class Network(Immutable):
         J_shape: tuple[int, ...],
         w_shape: tuple[int, ...],
         activation: Activation,
+        names: Names,
     ) -> None:
         theta = frozen(compiled.parameters())
         bias, output_bias = theta[spans.bias], theta[spans.output_bias]
@@ -81,6 +93,7 @@ class Network(Immutable):
             _spans=spans,
             parameters=theta,
             activation=activation,
+            feature_names=names,
             J=theta[spans.J].reshape(J_shape),
             bias=bias if bias.size else None,
             w=theta[spans.w].reshape(w_shape),
@@ -91,15 +104,85 @@ class Network(Immutable):
     def _traits(self) -> _Traits:
         return _traits_of(self.activation)
 
+    @overload
     @classmethod
-    def from_torch(cls, model: Any) -> Network:
-        """Copy a PyTorch model of two Linear layers around an activation, with its settings."""
-        return cls(*adapters.torch_network(model))
+    def from_torch(
+        cls, model: Any, *, activation: Activation | None = ..., return_layout: Literal[False] = ...
+    ) -> Network: ...
+
+    @overload
+    @classmethod
+    def from_torch(
+        cls, model: Any, *, activation: Activation | None = ..., return_layout: Literal[True]
+    ) -> tuple[Network, TorchLayout]: ...
+
+    @classmethod
+    def from_torch(
+        cls, model: Any, *, activation: Activation | None = None, return_layout: bool = False
+    ) -> Network | tuple[Network, TorchLayout]:
+        """Copy a PyTorch model that computes two linear layers around an activation.
+
+        The model is traced, and the copy is checked against it. `activation` supplies a `Custom`
+        one that is not recognised. `return_layout` adds a `TorchLayout`; without it there is a
+        warning if the model's trainable parameters are not `parameters`, in that order.
+        """
+        arguments, layout, difference = torch_models.read_network(model, activation)
+        net = cls(**arguments)
+        torch_models.verify(model, net)
+        if return_layout:
+            return net, layout
+        torch_models.warn_of(difference)
+        return net
+
+    def to_torch(self, *, activation: Any = None) -> Any:
+        """A float64 `torch.nn.Sequential` with a copy of the parameters, in the same order.
+
+        PyTorch cannot differentiate a `Custom` function: pass its module as `activation`.
+        """
+        return torch_export.sequential(self, activation)
 
     @classmethod
     def from_sklearn(cls, model: Any) -> Network:
-        """Copy a fitted scikit-learn MLPRegressor with one hidden layer."""
-        return cls(*adapters.sklearn_network(model))
+        """Copy a fitted scikit-learn MLPRegressor with one hidden layer, and its feature names.
+
+        The linear scalers of a Pipeline or TransformedTargetRegressor around it are folded into
+        the weights, so the network maps raw inputs to raw targets.
+        """
+        net = cls(**sklearn_models.read_network(model))
+        sklearn_models.verify(model, net)
+        return net
+
+    def save(
+        self, path: str | os.PathLike[str], inputs: Gaussian | GaussianMixture | None = None
+    ) -> None:
+        """Write a network file, with the distribution `inputs` if that is given.
+
+        It is a NumPy archive if the name ends in .npz, and otherwise JSON. No digit is lost.
+        """
+        if inputs is not None:
+            require_type("inputs", inputs, Gaussian, GaussianMixture)
+        network_file.write(path, self, inputs)
+
+    @overload
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str], *, return_inputs: Literal[False] = ...
+    ) -> Network: ...
+
+    @overload
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str], *, return_inputs: Literal[True]
+    ) -> tuple[Network, Gaussian | GaussianMixture | None]: ...
+
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str], *, return_inputs: bool = False
+    ) -> Network | tuple[Network, Gaussian | GaussianMixture | None]:
+        """Read a network file. `return_inputs` adds its distribution, or None if it has no cov."""
+        with open(os.fspath(path), "rb") as file:
+            net, inputs = network_file.read(file, os.fspath(path), cls)
+        return (net, inputs) if return_inputs else net
 
     @property
     def hidden_units(self) -> int:
@@ -117,8 +200,13 @@ class Network(Immutable):
         """A network of the same shape and activation with other parameters."""
         network = object.__new__(type(self))
         compiled = self._core.with_parameters(as_array("theta", theta, 1))
-        network._adopt(compiled, self._spans, self.J.shape, self.w.shape, self.activation)
+        shapes = self.J.shape, self.w.shape
+        network._adopt(compiled, self._spans, *shapes, self.activation, self.feature_names)
         return network
+
+    def _permuted(self, order: list[int], names: Names) -> Network:
+        others = self.w, self.bias, self.output_bias, self.activation
+        return Network(self.J[:, order], *others, feature_names=names)
 
     def mask(
         self,
@@ -175,7 +263,9 @@ class Network(Immutable):
         function = self.activation._reporting_to(errors.append)
         bias = as_optional_vector("bias", self.bias)
         watched = core.Network(self.J, np.atleast_2d(self.w), function, bias, ABSENT)
-        core.Fisher(watched, inputs._compiled(self.input_size), None).diagonal()
+        core.Fisher(
+            watched, inputs._ordered(self.feature_names)._compiled(self.input_size), None
+        ).diagonal()
         return max(errors)
 
     def _samples(self, X: ArrayLike) -> tuple[Array, tuple[int, ...]]:
@@ -183,10 +273,12 @@ class Network(Immutable):
         array = as_array("X", X, 0, 1, 2)
         if array.ndim < 2 and self.input_size == 1:
             array = array[..., None]
+        elif self.feature_names is not None:
+            array = in_order("X", array, labels_of(X), self.feature_names)
         return np.atleast_2d(array), array.shape[:-1] + self.w.shape[:-1]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.J, self.w, self.bias, self.output_bias, self.activation)
+        return self._reduced(self.J, self.w, self.bias, self.output_bias, self.activation)
 
     def __repr__(self) -> str:
         biases = "".join(

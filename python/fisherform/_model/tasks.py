@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -10,37 +11,37 @@ from numpy.typing import ArrayLike
 
 from .._support.arrays import (
     Array,
-    Immutable,
     as_array,
     as_non_negative,
     as_samples,
     frozen,
     require_type,
 )
+from .._support.labels import Labelled, Names, checked_names, in_order, labels_of
 from .._support.native import core
 from .inputs import Gaussian, GaussianMixture
 from .network import Network
 
 
-class _Task(Immutable):
+class _Task(Labelled):
     _core: Any
 
     def loss(self, net: Network) -> float:
         """The loss of `net`, which is never negative."""
-        return float(self._core.loss(_compiled(net)))
+        return float(self._core_for(net).loss(net._core))
 
     def gradient(self, net: Network) -> Array:
         """The gradient of the loss, in the order of `net.parameters`."""
-        return np.asarray(self._core.gradient(_compiled(net)))
+        return np.asarray(self._core_for(net).gradient(net._core))
 
     def hessian(self, net: Network) -> Array:
         """The Hessian of the loss, exactly symmetric."""
-        return np.asarray(self._core.hessian(_compiled(net)))
+        return np.asarray(self._core_for(net).hessian(net._core))
 
-
-def _compiled(net: Network) -> Any:
-    require_type("net", net, Network)
-    return net._core
+    def _core_for(self, net: Network) -> Any:
+        """The core's task, with the inputs in the order of `net`."""
+        require_type("net", net, Network)
+        return self._ordered(net.feature_names)._core
 
 
 class TeacherStudent(_Task):
@@ -59,10 +60,16 @@ class TeacherStudent(_Task):
         require_type("teacher", teacher, Network)
         require_type("inputs", inputs, Gaussian, GaussianMixture)
         noise = as_non_negative("noise_variance", noise_variance)
+        inputs = inputs._ordered(teacher.feature_names)
         compiled = core.Task.teacher_student(
             teacher._core, inputs._compiled(teacher.input_size), noise
         )
         self._set(teacher=teacher, inputs=inputs, noise_variance=noise, _core=compiled)
+        self._set(feature_names=teacher.feature_names or inputs.feature_names)
+
+    def _permuted(self, order: list[int], names: Names) -> TeacherStudent:
+        parts = self.teacher._permuted(order, names), self.inputs._permuted(order, names)
+        return TeacherStudent(*parts, self.noise_variance)
 
     @property
     def _distribution(self) -> Gaussian | GaussianMixture:
@@ -81,6 +88,7 @@ class Dataset(_Task):
 
     `Fisher(net, dataset)` averages over the rows of X, and needs no y. `inputs` is the distribution
     that natural gradient and Jeffreys' prior use; by default it is `Gaussian.fit(X)`.
+    `feature_names` defaults to the columns of a data frame X.
     """
 
     X: Array
@@ -96,8 +104,12 @@ class Dataset(_Task):
         y: ArrayLike | None = None,
         noise_variance: float | None = None,
         inputs: Gaussian | GaussianMixture | None = None,
+        *,
+        feature_names: Iterable[str] | None = None,
     ) -> None:
-        samples = frozen(as_samples(X).copy())
+        samples, columns = as_samples(X), labels_of(X) if np.ndim(X) == 2 else None
+        names = checked_names(feature_names, samples.shape[1]) or columns
+        samples = frozen(in_order("X", samples, columns, names).copy())
         targets = None if y is None else frozen(as_array("y", y, 1, 2).copy())
         task = (
             None
@@ -106,6 +118,7 @@ class Dataset(_Task):
         )
         if inputs is not None:
             require_type("inputs", inputs, Gaussian, GaussianMixture)
+            inputs, names = inputs._ordered(names), names or inputs.feature_names
             if inputs._size not in (None, samples.shape[1]):
                 raise ValueError(
                     f"inputs has dimension {inputs._size}, but X has {samples.shape[1]} columns"
@@ -117,6 +130,7 @@ class Dataset(_Task):
             if noise_variance is None
             else as_non_negative("noise_variance", noise_variance),
             inputs=inputs,
+            feature_names=names,
             _task=task,
             _samples=core.Inputs.samples(samples) if task is None else task.inputs(),
         )
@@ -131,11 +145,15 @@ class Dataset(_Task):
     def _distribution(self) -> Gaussian | GaussianMixture:
         return self.inputs or Gaussian.fit(self.X)
 
+    def _permuted(self, order: list[int], names: Names) -> Dataset:
+        inputs = self.inputs and self.inputs._permuted(order, names)
+        return Dataset(self.X[:, order], self.y, self.noise_variance, inputs, feature_names=names)
+
     def _compiled(self, n: int) -> Any:
         return self._samples
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.X, self.y, self.noise_variance, self.inputs)
+        return self._reduced(self.X, self.y, self.noise_variance, self.inputs)
 
     def __repr__(self) -> str:
         return f"Dataset({self.X.shape[0]} samples, n={self.X.shape[1]})"

@@ -80,7 +80,7 @@ class Fisher(Immutable):
     ) -> None:
         require_type("net", net, Network)
         require_type("inputs", inputs, Gaussian, GaussianMixture, Dataset)
-        mask = as_mask(free)
+        mask, inputs = as_mask(free), inputs._ordered(net.feature_names)
         compiled = core.Fisher(net._core, inputs._compiled(net.input_size), mask)
         self._set(net=net, inputs=inputs, free=mask, shape=(compiled.size(),) * 2, _core=compiled)
 

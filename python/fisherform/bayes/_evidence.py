@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from .._model.network import Network
 from .._model.tasks import Dataset
-from .._support.arrays import Array, as_array, as_flags, frozen, require_type
+from .._support.arrays import Array, as_flags, frozen, require_type
 from ._estimate import Estimate, jackknife, pooled, shaped_like
 from ._model import Model, noise_variance, of_width
 from ._priors import DEFAULT_PRIOR, Jeffreys, Positive, Prior
@@ -47,7 +47,7 @@ class Posterior:
 
     def predict(self, X: ArrayLike) -> Array:
         """The Bayes predictive mean at each row of X."""
-        X, at = as_array("X", X, 0, 1, 2), self._template.with_parameters
+        at = self._template.with_parameters
         terms = (
             share * at(theta)(X) for share, theta in zip(self.weights, self._means, strict=True)
         )

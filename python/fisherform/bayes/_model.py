@@ -32,6 +32,7 @@ def noise_variance(task: Task) -> float:
 
 
 def centred_on(centre: Network, task: Task, compiled_prior: Any) -> Model:
+    task = task._ordered(centre.feature_names)
     inputs = task._distribution._compiled(centre.input_size)
     compiled = core.BayesModel(
         centre._core, compiled_prior, task._core, inputs, noise_variance(task)
@@ -49,6 +50,7 @@ def of_width(like: Network, hidden_units: int, task: Task, prior: Prior) -> Mode
         None if like.bias is None else np.zeros(k),
         None if like.output_bias is None else np.zeros(like.output_size),
         like.activation,
+        feature_names=task.feature_names,
     )
     return centred_on(origin, task, prior._compiled())
 

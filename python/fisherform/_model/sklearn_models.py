@@ -1,0 +1,122 @@
+"""Reads scikit-learn models through their attributes, without importing it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from .._support.arrays import Array, as_array
+from .agreement import require_agreement
+
+_SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
+
+
+def _is_a(value: object, name: str) -> bool:
+    return any(kind.__name__ == name for kind in type(value).__mro__)
+
+
+def _require_fitted(model: Any, attribute: str) -> None:
+    if not hasattr(model, attribute):
+        raise ValueError(f"the {type(model).__name__} is not fitted: call fit first")
+
+
+def _steps(transformer: Any) -> Iterator[Any]:
+    """The steps that do something, in order."""
+    if _is_a(transformer, "Pipeline"):
+        for _, step in transformer.steps:
+            yield from _steps(step)
+    elif _is_a(transformer, "FunctionTransformer"):
+        if transformer.func is not None or transformer.inverse_func is not None:
+            yield transformer
+    elif transformer not in (None, "passthrough"):
+        yield transformer
+
+
+def _scaling(step: Any) -> tuple[Any, Any]:
+    """The centre and scale of the map x → (x − centre)/scale."""
+    if not any(_is_a(step, name) for name in _SCALERS):
+        raise ValueError(
+            f"unsupported step {type(step).__name__}: only {', '.join(_SCALERS)} fold into the "
+            "weights. Pass the MLPRegressor alone, with the transformed data"
+        )
+    _require_fitted(step, "scale_")
+    if getattr(step, "clip", False):
+        raise ValueError(f"unsupported step {type(step).__name__}(clip=True): it is not linear")
+    scale = 1.0 if step.scale_ is None else as_array("scale_", step.scale_, 1)
+    if _is_a(step, "MinMaxScaler"):
+        return -step.min_ / scale, 1 / scale
+    if _is_a(step, "StandardScaler"):
+        return step.mean_ if step.with_mean else 0.0, scale
+    return step.center_ if getattr(step, "with_centering", False) else 0.0, scale
+
+
+def read_network(model: Any) -> dict[str, Any]:
+    """The arguments of Network. One output gives a vector w."""
+    before: list[Any] = []  # the steps that the inputs pass
+    after: list[Any] = []  # and those that the targets passed
+    names = getattr(model, "feature_names_in_", None)
+    while not _is_a(model, "MLPRegressor"):
+        if _is_a(model, "Pipeline"):
+            *steps, model = list(_steps(model)) or [None]
+            before += steps
+        elif _is_a(model, "TransformedTargetRegressor"):
+            _require_fitted(model, "regressor_")
+            after += _steps(model.transformer_)
+            model = model.regressor_
+        elif _is_a(model, "BaseSearchCV"):
+            _require_fitted(model, "best_estimator_")
+            model = model.best_estimator_
+        else:
+            raise TypeError(
+                "model must be an MLPRegressor, alone or in a Pipeline or "
+                f"TransformedTargetRegressor, not {type(model).__name__}"
+            )
+    _require_fitted(model, "coefs_")
+    if len(model.coefs_) != 2:
+        raise ValueError(
+            f"the MLPRegressor has {len(model.coefs_) - 1} hidden layers, but must have one"
+        )
+    if model.out_activation_ != "identity":
+        raise ValueError(
+            f"unsupported output activation {model.out_activation_!r}: use the squared error"
+        )
+    J, w = (as_array("coefs_", layer, 2).T for layer in model.coefs_)
+    bias, output_bias = (as_array("intercepts_", layer, 1) for layer in model.intercepts_)
+    for centre, scale in map(_scaling, reversed(before)):
+        J = J / scale
+        bias = bias - (J * centre).sum(axis=1)
+    for centre, scale in map(_scaling, reversed(after)):
+        w, output_bias = (w.T * scale).T, output_bias * scale + centre
+    if names is None:
+        names = getattr([*before, model][0], "feature_names_in_", None)
+    return {
+        "J": J,
+        "w": w[0] if len(w) == 1 else w,
+        "bias": bias,
+        "output_bias": output_bias,
+        "activation": "sigmoid" if model.activation == "logistic" else model.activation,
+        "feature_names": names,
+    }
+
+
+def verify(model: Any, net: Any) -> None:
+    """A subclass may predict or transform in its own way."""
+
+    def evaluate(X: Array) -> tuple[Array, Array]:
+        return X, as_array("the prediction", model.predict(X.copy()), 1, 2)
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X (does not have valid|has) feature names")
+        require_agreement(type(model).__name__, net, evaluate, 2.0**-52)
+
+
+def read_mixture(model: Any) -> tuple[Array, list[tuple[Array, Array]]]:
+    """The weights, and each component's covariance and mean."""
+    if not hasattr(model, "covariance_type"):
+        raise TypeError(f"model must be a scikit-learn GaussianMixture, not {type(model).__name__}")
+    _require_fitted(model, "covariances_")
+    # "full", "diag" and "spherical" hold a matrix, a diagonal or a scalar for each component.
+    tied = model.covariance_type == "tied"
+    covariances = [model.covariances_] * len(model.means_) if tied else model.covariances_
+    return model.weights_, list(zip(covariances, model.means_, strict=True))

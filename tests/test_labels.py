@@ -1,0 +1,128 @@
+"""Labelled inputs give the result of plain arrays in the network's order, or an error."""
+
+import copy
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fisherform as ff
+
+from examples import covariance, network
+from oracles import assert_close
+
+NAMES, OTHER, THIRD = list("abc"), list("cab"), list("bac")
+RNG = np.random.default_rng(0)
+PLAIN, TEACHER = network(RNG, 2, 3, bias=True), network(RNG, 2, 3)
+NET = ff.Network(PLAIN.J, PLAIN.w, PLAIN.bias, feature_names=NAMES)
+X, Y = pd.DataFrame(RNG.normal(size=(40, 3)) * [1, 2, 3], columns=NAMES), RNG.normal(size=40)
+COV, MEAN = pd.DataFrame(covariance(RNG, 3), NAMES, NAMES), pd.Series([0.1, -0.5, 1], NAMES)
+GAUSSIAN, VARIANCES = ff.Gaussian(COV.values, MEAN.values), X.var()
+
+INPUTS = {
+    "rows": (lambda: ff.Dataset(X[OTHER]), ff.Dataset(X.values)),
+    "named rows": (lambda: ff.Dataset(X[OTHER].values, feature_names=OTHER), ff.Dataset(X.values)),
+    "fitted": (lambda: ff.Gaussian.fit(X[OTHER]), ff.Gaussian.fit(X.values)),
+    "cov and mean": (lambda: ff.Gaussian(COV.loc[OTHER, OTHER], MEAN[THIRD]), GAUSSIAN),
+    "rows of cov": (lambda: ff.Gaussian(COV.loc[THIRD, OTHER], MEAN), GAUSSIAN),
+    "cov from a file": (
+        lambda: ff.Gaussian(COV.loc[OTHER, OTHER].reset_index(drop=True), MEAN[OTHER].values),
+        GAUSSIAN,
+    ),
+    "mean alone": (lambda: ff.Gaussian(2, MEAN[OTHER]), ff.Gaussian(2, MEAN.values)),
+    "diagonal": (lambda: ff.Gaussian(VARIANCES[OTHER], 1), ff.Gaussian(VARIANCES.values, 1)),
+    "scalar": (lambda: ff.Gaussian(2, feature_names=OTHER), ff.Gaussian(2)),
+    "mixture": (
+        lambda: ff.GaussianMixture(
+            [0.2, 0.3, 0.5],
+            [
+                ff.Gaussian(1),
+                ff.Gaussian(VARIANCES[OTHER]),
+                ff.Gaussian(COV.loc[THIRD, THIRD], MEAN),
+            ],
+        ),
+        ff.GaussianMixture(
+            [0.2, 0.3, 0.5], [ff.Gaussian(1), ff.Gaussian(VARIANCES.values), GAUSSIAN]
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", INPUTS)
+def test_inputs_are_put_in_the_networks_order(name):
+    make, plain = INPUTS[name]
+    expected = ff.Fisher(PLAIN, plain).dense()
+    pair = NET.with_parameters(NET.parameters), make()
+    for net, inputs in (pair, pickle.loads(pickle.dumps(pair)), copy.deepcopy(pair)):
+        assert_close(ff.Fisher(net, inputs).dense(), expected, 1e-14)
+
+
+def test_rows_and_single_calls_are_put_in_order():
+    assert np.array_equal(NET(X[OTHER]), PLAIN(X.values))
+    assert np.array_equal(NET.jacobian(X[OTHER].iloc[3]), PLAIN.jacobian(X.values[3]))
+    J, cov = pd.DataFrame(PLAIN.J, columns=NAMES), COV.loc[OTHER, OTHER]
+    assert_close(ff.fim(J, PLAIN.w, cov), ff.fim(PLAIN.J, PLAIN.w, COV.values), 1e-14)
+    assert_close(
+        ff.lemma.q1(J.iloc[0], J.iloc[1][THIRD], cov), ff.lemma.q1(*PLAIN.J, COV.values), 1e-14
+    )
+    assert np.array_equal(ff.Network(J[OTHER], PLAIN.w, feature_names=NAMES).J, PLAIN.J)
+
+
+def test_without_names_positions_count():
+    assert np.array_equal(PLAIN(X[OTHER]), PLAIN(X[OTHER].values))
+    assert np.array_equal(NET(pd.DataFrame(X.values)), PLAIN(X.values))
+    column = pd.Series([1.0, 2.0], ["first", "second"])
+    assert ff.Dataset(column).feature_names is None
+    assert ff.Network([[1]], [1], feature_names=["a"])(column).shape == (2,)
+
+
+def tasks():
+    teacher = ff.Network(pd.DataFrame(TEACHER.J, columns=NAMES)[THIRD], TEACHER.w)
+    inputs = ff.Gaussian(COV.loc[OTHER, OTHER], MEAN)
+    yield ff.TeacherStudent(teacher, inputs, 0.1), ff.TeacherStudent(TEACHER, GAUSSIAN, 0.1)
+    yield ff.Dataset(X[THIRD], Y, 0.1, inputs), ff.Dataset(X.values, Y, 0.1, GAUSSIAN)
+    yield ff.Dataset(X[THIRD], Y, 0.1), ff.Dataset(X.values, Y, 0.1)
+
+
+@pytest.mark.parametrize(("task", "plain"), list(tasks()))
+def test_tasks_and_runs_follow_the_student(tmp_path, task, plain):
+    for method in ("loss", "gradient", "hessian"):
+        assert_close(getattr(task, method)(NET), getattr(plain, method)(PLAIN), 1e-13)
+    optimizer = ff.NaturalGradient(damping=0.1)
+    ff.train(NET, task, optimizer, 2).save(tmp_path / "run.npz")
+    run = ff.Run.load(tmp_path / "run.npz").resume(2)
+    assert_close(run.parameters, ff.train(PLAIN, plain, optimizer, 4).parameters, 1e-10)
+    assert run.final.feature_names == run.task.feature_names == tuple(NAMES)
+    (swept,) = ff.sweep([NET], task, optimizer, 4)
+    assert_close(
+        swept.final.parameters, ff.sweep([PLAIN], plain, optimizer, 4)[0].final.parameters, 1e-10
+    )
+    flows = (ff.flow(*pair, [0.1]).parameters for pair in ((NET, task), (PLAIN, plain)))
+    assert_close(*flows, 1e-8)
+
+
+@pytest.mark.filterwarnings("ignore::fisherform.bayes.MixingWarning")
+def test_a_posterior_predicts_by_name():
+    posterior = ff.bayes.posterior(ff.Dataset(X[:8], Y[:8], 1.0), 1, particles=32, replicates=2)
+    for each in (posterior, pickle.loads(pickle.dumps(posterior))):
+        assert np.array_equal(each.predict(X[OTHER]), posterior.predict(X.values))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: NET(X.rename(columns={"b": "B"})), "missing 'b'; unexpected 'B'"),
+        (lambda: NET(X[["a", "b"]]), "missing 'c'"),
+        (lambda: NET(X[["a", "b", "c", "a"]]), "repeated 'a'"),
+        (lambda: ff.Fisher(NET, ff.Dataset(X.assign(y=Y))), "Dataset.*unexpected 'y'"),
+        (lambda: ff.Gaussian(COV, MEAN.rename({"a": "z"})), "mean.*unexpected 'z'"),
+        (lambda: ff.Gaussian(COV.rename(index={"a": "z"})), "rows of cov"),
+        (lambda: ff.Gaussian(COV, MEAN[:2]), "missing 'c'"),
+        (lambda: ff.TeacherStudent(NET, ff.Gaussian.fit(X.add_prefix("x"))), "unexpected 'xa'"),
+        (lambda: ff.Network(NET.J, NET.w, feature_names=["a"]), "1 names, but there are 3"),
+    ],
+)
+def test_other_names_are_refused(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()

@@ -1,0 +1,111 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import preprocessing as steps
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.decomposition import PCA
+from sklearn.mixture import GaussianMixture
+from sklearn.model_selection import GridSearchCV
+from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
+
+import fisherform as ff
+
+from examples import network
+from oracles import assert_close
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+@pytest.mark.parametrize("shape", [(50,), (50, 2)])
+@pytest.mark.parametrize("activation", ["relu", "logistic", "identity", "tanh"])
+def test_sklearn_network_predicts_the_same(rng, shape, activation):
+    X = rng.normal(size=(50, 3))
+    model = MLPRegressor(hidden_layer_sizes=4, activation=activation, max_iter=5, random_state=0)
+    model.fit(X, rng.normal(size=shape))
+    assert_close(ff.Network.from_sklearn(model)(X), model.predict(X), 1e-14)
+
+
+def test_a_deeper_sklearn_model_is_refused():
+    model = MLPRegressor(hidden_layer_sizes=(2, 2), max_iter=1).fit([[0], [1]], [0, 1])
+    with pytest.raises(ValueError, match="2 hidden layers"):
+        ff.Network.from_sklearn(model)
+
+
+@pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])
+def test_sklearn_mixture_matches_its_own_samples(rng, kind):
+    X = rng.exponential(size=(500, 2)) @ [[1, 0.5], [0, 1]]
+    model, net = GaussianMixture(2, covariance_type=kind, random_state=0).fit(X), network(rng, 3, 2)
+    sampled = ff.Fisher(net, ff.Dataset(model.sample(400_000)[0])).dense()
+    assert_close(ff.Fisher(net, ff.GaussianMixture.from_sklearn(model)).dense(), sampled, 0.01)
+
+
+def mlp():
+    return MLPRegressor(hidden_layer_sizes=4, max_iter=3, random_state=0)
+
+
+@pytest.fixture
+def table(rng):
+    X = rng.normal(size=(60, 4)) * [1e-3, 1, 1e5, 0] + [0, -3, 1e6, 7]
+    return pd.DataFrame(X, columns=["dose", "age", "price", "site"])
+
+
+SCALERS = [
+    steps.StandardScaler(),
+    steps.StandardScaler(with_mean=False),
+    steps.StandardScaler(with_std=False, copy=False),
+    steps.MinMaxScaler((-1, 3)),
+    steps.MaxAbsScaler(),
+    steps.RobustScaler(),
+    steps.RobustScaler(with_centering=False),
+    steps.RobustScaler(with_scaling=False),
+    make_pipeline(steps.MinMaxScaler(), steps.FunctionTransformer(), steps.StandardScaler()),
+]
+
+
+@pytest.mark.filterwarnings("error:X .* feature names")
+@pytest.mark.parametrize("shape", [(60,), (60, 2)])
+@pytest.mark.parametrize("scaler", SCALERS, ids=range(len(SCALERS)))
+def test_linear_scalers_fold_into_the_weights(rng, table, scaler, shape):
+    y = 1e3 + 50 * rng.normal(size=shape)
+    for model in (
+        make_pipeline("passthrough", scaler, mlp()),
+        TransformedTargetRegressor(make_pipeline(scaler, mlp()), transformer=scaler),
+        make_pipeline(scaler, TransformedTargetRegressor(mlp(), transformer=scaler)),
+    ):
+        net = ff.Network.from_sklearn(model.fit(table.copy(), y.copy()))
+        assert net.feature_names == tuple(table)
+        assert_close(net(table.iloc[:, ::-1]), model.predict(table.copy()), 1e-12)
+
+
+def test_a_search_gives_its_best_model(rng, table):
+    search = GridSearchCV(make_pipeline(steps.StandardScaler(), mlp()), {}, cv=2)
+    search.fit(table.astype(np.float32), rng.normal(size=60))
+    assert_close(ff.Network.from_sklearn(search)(table), search.predict(table), 1e-12)
+
+
+class Shifted(steps.StandardScaler):
+    def transform(self, X):
+        return super().transform(X) + 1
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (make_pipeline(PCA(2), mlp()), "unsupported step PCA"),
+        (make_pipeline(steps.MinMaxScaler(clip=True), mlp()), "clip=True"),
+        (make_pipeline(steps.QuantileTransformer(n_quantiles=5), mlp()), "QuantileTransformer"),
+        (TransformedTargetRegressor(mlp(), func=np.log, inverse_func=np.exp), "FunctionTransf"),
+        (make_pipeline(Shifted(), mlp()), "does not compute"),
+    ],
+)
+def test_other_steps_are_refused_by_name(rng, table, model, message):
+    with pytest.raises(ValueError, match="not fitted"):
+        ff.Network.from_sklearn(model)
+    with pytest.raises(ValueError, match=message):
+        ff.Network.from_sklearn(model.fit(table, rng.uniform(1, 2, 60)))
+
+
+def test_a_mixture_keeps_its_feature_names(table):
+    mixture = ff.GaussianMixture.from_sklearn(GaussianMixture(2, random_state=0).fit(table))
+    assert mixture.feature_names == tuple(table)
