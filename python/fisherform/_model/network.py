@@ -263,9 +263,8 @@ class Network(Labelled):
         function = self.activation._reporting_to(errors.append)
         bias = as_optional_vector("bias", self.bias)
         watched = core.Network(self.J, np.atleast_2d(self.w), function, bias, ABSENT)
-        core.Fisher(
-            watched, inputs._ordered(self.feature_names)._compiled(self.input_size), None
-        ).diagonal()
+        compiled = inputs._ordered(self.feature_names)._compiled(self.input_size)
+        core.Fisher(watched, compiled, None).diagonal(16)  # digits
         return max(errors)
 
     def _samples(self, X: ArrayLike) -> tuple[Array, tuple[int, ...]]:
