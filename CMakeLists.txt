@@ -35,9 +35,17 @@ if(OpenMP_CXX_FOUND AND FISHERFORM_OPENMP)
   target_link_libraries(fisherform INTERFACE $<BUILD_INTERFACE:OpenMP::OpenMP_CXX>)
 endif()
 
-# Links one of this project's own binaries to the core. Never add -ffast-math.
-function(fisherform_configure target)
-  target_link_libraries(${target} PRIVATE fisherform::fisherform)
+include(cpp/cmake/fisherformCompiled.cmake)
+fisherform_define_compiled(${PROJECT_SOURCE_DIR}/cpp/src)
+
+# Links one of this project's own binaries to the core, in the `form` fisherform or compiled.
+# Never add -ffast-math.
+function(fisherform_configure target form)
+  target_link_libraries(${target} PRIVATE fisherform::${form})
+  if(FISHERFORM_TESTS)
+    # Lets a test forbid allocation. Every target has it, so that they share one core.
+    target_compile_definitions(${target} PRIVATE EIGEN_RUNTIME_NO_MALLOC)
+  endif()
   if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
     target_compile_options(${target} PRIVATE -fno-math-errno -ffp-contract=fast -Wall -Wextra
       # GCC 12 reports its own AVX-512 intrinsics.

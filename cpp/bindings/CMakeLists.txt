@@ -9,7 +9,7 @@ find_path(FISHERFORM_BOOST_INCLUDE boost/multiprecision/cpp_bin_float.hpp
 
 function(fisherform_module name)
   pybind11_add_module(${name} NO_EXTRAS ${ARGN})
-  fisherform_configure(${name})
+  fisherform_configure(${name} fisherform)
   target_compile_definitions(${name} PRIVATE FISHERFORM_COMPILED)
   if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     # Hidden visibility alone would still export what the standard library's templates instantiate.

@@ -19,10 +19,11 @@ inline const detail::Kernels<double>* chosen_kernels = nullptr;
 inline std::vector<std::string> supported_variants() {
   std::vector<std::string> variants;
 #if defined(__x86_64__) && defined(__GNUC__)
-  const bool avx2 =
-      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                    __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
   if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")) {
+      __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512vl") &&
+      __builtin_cpu_supports("avx512bw")) {
     variants.emplace_back("avx512");
   }
   if (avx2) variants.emplace_back("avx2");

@@ -2,10 +2,15 @@
 
 #include <cstdio>
 #include <fisherform/fisherform.hpp>
+#include <optional>
 
 struct fisherform_inputs {
   fisherform::Inputs inputs;
   std::optional<fisherform::Gaussian> gaussian;  // unless it is a mixture
+};
+
+struct fisherform_activation {
+  fisherform::ActivationFunction function;
 };
 
 struct fisherform_fisher {
@@ -22,6 +27,10 @@ struct Unresolved : std::runtime_error {
   Unresolved()
       : std::runtime_error(
             "the Fisher matrix is too close to singular for double precision. Pass a larger damping") {}
+};
+
+struct CallbackFailed : std::runtime_error {
+  using std::runtime_error::runtime_error;
 };
 
 template <class Work>
@@ -41,6 +50,8 @@ fisherform_status guarded(fisherform_error* error, const Work& work) noexcept {
     return report(FISHERFORM_NOT_CONVERGED, failure.what());
   } catch (const Unresolved& failure) {
     return report(FISHERFORM_UNRESOLVED, failure.what());
+  } catch (const CallbackFailed& failure) {
+    return report(FISHERFORM_CALLBACK_FAILED, failure.what());
   } catch (const std::bad_alloc& failure) {
     return report(FISHERFORM_OUT_OF_MEMORY, failure.what());
   } catch (const std::exception& failure) {
@@ -69,6 +80,28 @@ auto view(const char* name, T* data, size_t length, Index expected, const char* 
   detail::require_length(name, static_cast<Index>(length), expected, one_for_each);
   using Viewed = std::conditional_t<std::is_const_v<T>, const Vector<double>, Vector<double>>;
   return Eigen::Map<Viewed>(present(name, data), expected);
+}
+
+template <class Make>
+fisherform_status new_activation(fisherform_activation** out, fisherform_error* error, const Make& make) {
+  return guarded(error, [&] {
+    *present("out", out) = nullptr;
+    *out = new fisherform_activation{make()};
+  });
+}
+
+fisherform_fisher* new_fisher(const fisherform_inputs* inputs, const ActivationFunction& activation,
+                              size_t hidden_units, size_t outputs, unsigned flags, const double* theta,
+                              size_t theta_length, const unsigned char* is_free) {
+  if (flags > (FISHERFORM_BIAS | FISHERFORM_OUTPUT_BIAS | FISHERFORM_TANH))
+    reject("flags has unknown bits: ", flags);
+  const Shape shape{dimension("hidden_units", hidden_units), present("inputs", inputs)->inputs.size(),
+                    dimension("outputs", outputs), (flags & FISHERFORM_BIAS) != 0,
+                    (flags & FISHERFORM_OUTPUT_BIAS) != 0};
+  const Network network(shape, view("theta", theta, theta_length, shape.parameters(), "parameter"),
+                        activation);
+  Mask mask = is_free != nullptr ? Mask(is_free, is_free + theta_length) : Mask();
+  return new fisherform_fisher{Fisher(network, inputs->inputs, std::move(mask)), shape.parameters()};
 }
 
 }  // namespace
@@ -107,21 +140,65 @@ fisherform_status fisherform_mixture(const double* weights, fisherform_inputs* c
 
 void fisherform_inputs_destroy(fisherform_inputs* inputs) { delete inputs; }
 
+fisherform_status fisherform_activation_named(const char* name, fisherform_activation** out,
+                                              fisherform_error* error) {
+  return new_activation(out, error, [&] { return ActivationFunction::named(present("name", name)); });
+}
+
+fisherform_status fisherform_activation_leaky_relu(double slope, fisherform_activation** out,
+                                                   fisherform_error* error) {
+  return new_activation(out, error, [&] { return ActivationFunction::leaky_relu(slope); });
+}
+
+fisherform_status fisherform_activation_polynomial(const double* coefficients, size_t length,
+                                                   fisherform_activation** out, fisherform_error* error) {
+  return new_activation(out, error, [&] {
+    const Index count = dimension("length", length);
+    return ActivationFunction::polynomial({present("coefficients", coefficients), coefficients + count});
+  });
+}
+
+fisherform_status fisherform_activation_custom(fisherform_evaluate evaluate, fisherform_report report,
+                                               void* context, fisherform_activation** out,
+                                               fisherform_error* error) {
+  return new_activation(out, error, [&] {
+    present("evaluate", evaluate);
+    return ActivationFunction::custom(
+        [=](const double* z, double* values, Index count) {
+          if (const int code = evaluate(z, values, static_cast<size_t>(count), context); code != 0)
+            throw CallbackFailed(detail::text("the custom activation failed, and returned ", code));
+        },
+        [=](double truncation_error) {
+          if (report != nullptr) report(truncation_error, context);
+        });
+  });
+}
+
+void fisherform_activation_destroy(fisherform_activation* activation) { delete activation; }
+
 fisherform_status fisherform_create(const fisherform_inputs* inputs, size_t hidden_units, size_t outputs,
                                     unsigned flags, const double* theta, size_t theta_length,
                                     const unsigned char* is_free, fisherform_fisher** out,
                                     fisherform_error* error) {
   return guarded(error, [&] {
     *present("out", out) = nullptr;
-    if (flags > (FISHERFORM_BIAS | FISHERFORM_OUTPUT_BIAS | FISHERFORM_TANH))
-      reject("flags has unknown bits: ", flags);
-    const Shape shape{dimension("hidden_units", hidden_units), present("inputs", inputs)->inputs.size(),
-                      dimension("outputs", outputs), (flags & FISHERFORM_BIAS) != 0,
-                      (flags & FISHERFORM_OUTPUT_BIAS) != 0};
-    const Network network(shape, view("theta", theta, theta_length, shape.parameters(), "parameter"),
-                          (flags & FISHERFORM_TANH) != 0 ? Activation::tanh : Activation::erf);
-    Mask mask = is_free != nullptr ? Mask(is_free, is_free + theta_length) : Mask();
-    *out = new fisherform_fisher{Fisher(network, inputs->inputs, std::move(mask)), shape.parameters()};
+    const Activation activation = (flags & FISHERFORM_TANH) != 0 ? Activation::tanh : Activation::erf;
+    *out = new_fisher(inputs, activation, hidden_units, outputs, flags, theta, theta_length, is_free);
+  });
+}
+
+fisherform_status fisherform_create_with_activation(const fisherform_inputs* inputs,
+                                                    const fisherform_activation* activation,
+                                                    size_t hidden_units, size_t outputs, unsigned flags,
+                                                    const double* theta, size_t theta_length,
+                                                    const unsigned char* is_free, fisherform_fisher** out,
+                                                    fisherform_error* error) {
+  return guarded(error, [&] {
+    *present("out", out) = nullptr;
+    if ((flags & FISHERFORM_TANH) != 0)
+      reject("flags has FISHERFORM_TANH, but an activation is given too: drop the flag");
+    *out = new_fisher(inputs, present("activation", activation)->function, hidden_units, outputs, flags,
+                      theta, theta_length, is_free);
   });
 }
 

@@ -2,7 +2,8 @@
  *
  * Matrices are row-major. Each array is followed by its length in elements, which is checked, and is
  * copied or filled before the call returns. theta is J row by row, bias, w row by row, output_bias.
- * There is no global state. Inputs may be shared between threads; a Fisher handle serves one at a time.
+ * There is no global state. Inputs and activations may be shared between threads; a Fisher handle serves
+ * one at a time.
  */
 #ifndef FISHERFORM_H
 #define FISHERFORM_H
@@ -28,7 +29,8 @@ typedef enum fisherform_status {
   FISHERFORM_NOT_CONVERGED = 3, /* the best iterate was written */
   FISHERFORM_UNRESOLVED = 4,    /* a result was written, but rounding may have reached its leading digits */
   FISHERFORM_OUT_OF_MEMORY = 5,
-  FISHERFORM_INTERNAL_ERROR = 6
+  FISHERFORM_INTERNAL_ERROR = 6,
+  FISHERFORM_CALLBACK_FAILED = 7 /* a custom activation returned non-zero */
 } fisherform_status;
 
 /* The last argument of each call, or NULL. It receives the cause of a failure, or an empty string. */
@@ -40,6 +42,7 @@ typedef struct fisherform_error {
 enum { FISHERFORM_BIAS = 1, FISHERFORM_OUTPUT_BIAS = 2, FISHERFORM_TANH = 4 };
 
 typedef struct fisherform_inputs fisherform_inputs;
+typedef struct fisherform_activation fisherform_activation;
 typedef struct fisherform_fisher fisherform_fisher;
 
 FISHERFORM_API const char* fisherform_version(void);
@@ -57,11 +60,47 @@ FISHERFORM_API fisherform_status fisherform_mixture(const double* weights,
 /* Handles that were made from the inputs stay valid. NULL is allowed. */
 FISHERFORM_API void fisherform_inputs_destroy(fisherform_inputs* inputs);
 
+/* "erf", "tanh", "relu", "leaky_relu" (slope 0.01), "abs", "gelu", "sigmoid", "softplus", "silu",
+ * "identity" or "square", in any letter case. */
+FISHERFORM_API fisherform_status fisherform_activation_named(const char* name, fisherform_activation** out,
+                                                             fisherform_error* error);
+
+/* z for z > 0, and otherwise slope·z. */
+FISHERFORM_API fisherform_status fisherform_activation_leaky_relu(double slope, fisherform_activation** out,
+                                                                  fisherform_error* error);
+
+/* coefficients[0] + coefficients[1]·z + ... */
+FISHERFORM_API fisherform_status fisherform_activation_polynomial(const double* coefficients, size_t length,
+                                                                  fisherform_activation** out,
+                                                                  fisherform_error* error);
+
+/* Sets values[i] = φ(z[i]) for i < count, and returns 0. Any other result fails the call in progress. */
+typedef int (*fisherform_evaluate)(const double* z, double* values, size_t count, void* context);
+/* Receives the relative truncation error of a series, which F inherits. */
+typedef void (*fisherform_report)(double truncation_error, void* context);
+
+/* Any function, expanded for each unit in a Hermite series. `report`, unless NULL, is called after each
+ * expansion. Both run on the thread that called the library. They are given `context`, which must outlive
+ * every handle that is made from this one. */
+FISHERFORM_API fisherform_status fisherform_activation_custom(fisherform_evaluate evaluate,
+                                                              fisherform_report report, void* context,
+                                                              fisherform_activation** out,
+                                                              fisherform_error* error);
+
+/* Handles that were made from the activation stay valid. NULL is allowed. */
+FISHERFORM_API void fisherform_activation_destroy(fisherform_activation* activation);
+
 /* `is_free` is NULL, or has theta's length and is non-zero for the parameters that F covers. */
 FISHERFORM_API fisherform_status fisherform_create(const fisherform_inputs* inputs, size_t hidden_units,
                                                    size_t outputs, unsigned flags, const double* theta,
                                                    size_t theta_length, const unsigned char* is_free,
                                                    fisherform_fisher** out, fisherform_error* error);
+
+/* The same for any activation. FISHERFORM_TANH is refused here. */
+FISHERFORM_API fisherform_status fisherform_create_with_activation(
+    const fisherform_inputs* inputs, const fisherform_activation* activation, size_t hidden_units,
+    size_t outputs, unsigned flags, const double* theta, size_t theta_length, const unsigned char* is_free,
+    fisherform_fisher** out, fisherform_error* error);
 
 /* NULL is allowed. */
 FISHERFORM_API void fisherform_destroy(fisherform_fisher* fisher);

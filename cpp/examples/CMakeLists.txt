@@ -10,7 +10,7 @@ else()
 endif()
 
 add_executable(natural_gradient natural_gradient.cpp)
-target_link_libraries(natural_gradient PRIVATE fisherform::fisherform)
+target_link_libraries(natural_gradient PRIVATE fisherform::compiled)
 
 if(TARGET fisherform::c)
   add_executable(caller caller.c)

@@ -1,7 +1,4 @@
 // The C++ interface as a simulator uses it. Under sanitizers it also walks every kernel at awkward sizes.
-#undef NDEBUG  // Eigen reports a forbidden allocation, and a bad index, by assertion
-#define EIGEN_RUNTIME_NO_MALLOC
-
 #include <Eigen/LU>
 #include <atomic>
 #include <cstring>

@@ -1,0 +1,119 @@
+"""How fisherform::compiled follows its users' flags, with a core of one small file."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import fisherform as ff
+
+pytestmark = pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
+
+# As in the real core, the symbol's name depends on the SIMD width.
+DECLARATION = """#include <fisherform/support/config.hpp>
+namespace fisherform::detail { int width(); }
+"""
+CORE = """
+#if defined(USERS_OWN) || !defined(FISHERFORM_COMPILED) || !defined(__PIC__)
+#error
+#endif
+int fisherform::detail::width() {
+  int unused;
+  return EIGEN_WIDTH;
+}"""
+USER = "int NAME() { return fisherform::detail::width() != EIGEN_WIDTH; }"
+START = """cmake_minimum_required(VERSION 3.19)
+project(user LANGUAGES {})
+add_library(Eigen3::Eigen INTERFACE IMPORTED)
+function(user kind name entry width)
+  cmake_language(CALL add_${{kind}} ${{name}} ${{ARGN}} ${{CMAKE_SOURCE_DIR}}/user.cpp)
+  target_compile_definitions(${{name}} PRIVATE NAME=${{entry}} EIGEN_WIDTH=${{width}} USERS_OWN)
+endfunction()
+"""
+FIND = "find_package(fisherform CONFIG REQUIRED)\n"
+needs_avx = pytest.mark.skipif("avx2" not in ff.get_config()["simd_available"], reason="needs AVX")
+
+
+@pytest.fixture
+def build(tmp_path):
+    """Builds a project, runs its programs, and returns the number of cores that were compiled."""
+    package = tmp_path / "a prefix/fisherform"
+    shutil.copytree(ff.get_include(), package / "include")
+    shutil.copytree(Path(ff.get_cmake_dir()).parents[1], package / "share")
+    sources = package / "share/fisherform/src"
+    for source in sources.glob("*.cpp"):
+        source.unlink()
+    (sources / "core.cpp").write_text(DECLARATION + CORE)
+
+    def run(top, programs=(), languages="CXX", **folders):
+        for folder, text in {".": START.format(languages) + top, **folders}.items():
+            (tmp_path / folder).mkdir(exist_ok=True)
+            (tmp_path / folder / "CMakeLists.txt").write_text(text)
+        (tmp_path / "user.cpp").write_text(DECLARATION + USER)
+        (tmp_path / "main.cpp").write_text("int entry();\nint main() { return entry(); }")
+        out = tmp_path / "out"
+        options = [f"-Dfisherform_DIR={package}/share/cmake/fisherform", "-DFISHERFORM_OPENMP=OFF"]
+        subprocess.run(["cmake", "-S", tmp_path, "-B", out, "-Werror=dev", *options], check=True)
+        subprocess.run(["cmake", "--build", out], check=True)
+        for program in programs:
+            subprocess.run(out / program, check=True)
+        return len(list(out.rglob("core.cpp.o")))
+
+    return run
+
+
+def test_nothing_is_built_unless_it_is_linked(build):
+    assert build(FIND + FIND) == 0
+
+
+def test_a_project_in_c_has_no_such_target(build):
+    check = "if(TARGET fisherform::compiled)\n message(FATAL_ERROR defined)\nendif()"
+    assert build(FIND + check, languages="C") == 0
+
+
+@needs_avx
+def test_one_core_for_each_set_of_flags(build):
+    project = """
+    add_library(tuned INTERFACE)
+    target_compile_options(tuned INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-O1;-mavx>)
+    foreach(name plain strict wide inheriting)
+      user(executable ${name} main 1)
+      target_link_libraries(${name} PRIVATE fisherform::compiled)
+    endforeach()
+    target_compile_options(strict PRIVATE -Wall -Werror)
+    target_compile_options(wide PRIVATE -O3 -mavx -Wall -Werror)
+    target_link_libraries(inheriting PRIVATE tuned)
+    """
+    assert build(FIND + project, ["plain", "strict", "wide", "inheriting"]) == 3
+
+
+@needs_avx
+@pytest.mark.parametrize("languages", ["CXX", "NONE"])
+def test_several_directories(build, languages):
+    def folder(name, width, flags):
+        return f"""enable_language(CXX)
+        {FIND}
+        set(CMAKE_CXX_FLAGS "{flags}")
+        user(executable {name} main {width})
+        target_link_libraries({name} PRIVATE fisherform::compiled)
+        """
+
+    folders = {"a": folder("a", 1, ""), "b": folder("b", 2, "-mavx"), "c": folder("c", 1, "")}
+    top = "".join(f"add_subdirectory({name})\n" for name in folders)
+    assert build(top, ["a/a", "b/b", "c/c"], languages, **folders) == 2
+
+
+@needs_avx
+@pytest.mark.parametrize("kind", ["STATIC", "SHARED", "OBJECT"])
+def test_through_a_library_that_is_exported(build, kind):
+    project = f"""
+    user(library model entry 1 {kind})
+    target_compile_options(model PRIVATE -mavx)
+    target_link_libraries(model PRIVATE fisherform::compiled)
+    install(TARGETS model EXPORT models)
+    install(EXPORT models DESTINATION share)
+    add_executable(program main.cpp)
+    target_link_libraries(program PRIVATE model)
+    """
+    assert build(FIND + project, ["program"]) == 1
