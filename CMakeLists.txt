@@ -9,6 +9,7 @@ cmake_dependent_option(FISHERFORM_C "Build the C library" ${top_level} "NOT SKBU
 option(FISHERFORM_INSTALL "Install the headers and the CMake package" ${top_level})
 option(FISHERFORM_TESTS "Build the C and C++ tests" OFF)
 option(FISHERFORM_OPENMP "Use OpenMP if the compiler has it" ON)
+option(FISHERFORM_EXTENDED "Give the C library extended precision if Boost is found" ON)
 option(FISHERFORM_WERROR "Treat warnings in this project's own targets as errors" OFF)
 
 if(top_level AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -23,6 +24,7 @@ endif()
 if(FISHERFORM_OPENMP)
   find_package(OpenMP COMPONENTS CXX)
 endif()
+find_path(FISHERFORM_BOOST_INCLUDE boost/multiprecision/cpp_bin_float.hpp PATH_SUFFIXES boost_headers/include)
 
 add_library(fisherform INTERFACE)
 add_library(fisherform::fisherform ALIAS fisherform)
@@ -36,6 +38,7 @@ if(OpenMP_CXX_FOUND AND FISHERFORM_OPENMP)
 endif()
 
 include(cpp/cmake/fisherformCompiled.cmake)
+include(cpp/cmake/fisherformFortran.cmake)
 fisherform_define_compiled(${PROJECT_SOURCE_DIR}/cpp/src)
 
 # Links one of this project's own binaries to the core, in the `form` fisherform or compiled.
@@ -43,8 +46,10 @@ fisherform_define_compiled(${PROJECT_SOURCE_DIR}/cpp/src)
 function(fisherform_configure target form)
   target_link_libraries(${target} PRIVATE fisherform::${form})
   if(FISHERFORM_TESTS)
-    # Lets a test forbid allocation. Every target has it, so that they share one core.
+    # Eigen reports a bad index, and an allocation that a test forbids, by assertion. Every target has
+    # these flags, so that they share one core.
     target_compile_definitions(${target} PRIVATE EIGEN_RUNTIME_NO_MALLOC)
+    target_compile_options(${target} PRIVATE -UNDEBUG)
   endif()
   if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
     target_compile_options(${target} PRIVATE -fno-math-errno -ffp-contract=fast -Wall -Wextra
@@ -53,6 +58,15 @@ function(fisherform_configure target form)
       $<$<BOOL:${FISHERFORM_WERROR}>:-Werror>)
   endif()
 endfunction()
+
+if(FISHERFORM_TESTS)
+  enable_language(C)
+  include(CheckLanguage)
+  check_language(Fortran)
+  if(CMAKE_Fortran_COMPILER)
+    enable_language(Fortran)
+  endif()
+endif()
 
 if(SKBUILD)
   add_subdirectory(cpp/bindings)

@@ -6,13 +6,16 @@ import platform
 from importlib import import_module
 
 SECTIONS = ["dense", "operator", "general", "training", "bayes", "embedding"]
+ONLY_BY_NAME = ["compilation"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    parser.add_argument(
+        "sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS + ONLY_BY_NAME)
+    )
     sections = parser.parse_args().sections or SECTIONS
-    if unknown := set(sections) - set(SECTIONS):
+    if unknown := set(sections) - {*SECTIONS, *ONLY_BY_NAME}:
         parser.error(f"unknown sections: {', '.join(unknown)}")
     # OpenBLAS reads these as it loads. Left set, they could hold NumPy below its best.
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):

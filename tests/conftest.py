@@ -15,7 +15,7 @@ def rng():
 
 @pytest.fixture
 def with_threads():
-    """with_threads(count, function) calls the function on that many OpenMP threads."""
+    """with_threads(count, function) calls the function on that many threads."""
     before = ff.get_num_threads()
 
     def call(count, function):

@@ -1,4 +1,4 @@
-"""How fisherform::compiled follows its users' flags, with a core of one small file."""
+"""The CMake package: its components, and how fisherform::compiled follows its users' flags."""
 
 import shutil
 import subprocess
@@ -32,12 +32,12 @@ function(user kind name entry width)
 endfunction()
 """
 FIND = "find_package(fisherform CONFIG REQUIRED)\n"
-needs_avx = pytest.mark.skipif("avx2" not in ff.get_config()["simd_available"], reason="needs AVX")
+needs_avx = pytest.mark.skipif(ff.get_config()["simd"] == "baseline", reason="needs AVX")
 
 
 @pytest.fixture
 def build(tmp_path):
-    """Builds a project, runs its programs, and returns the number of cores that were compiled."""
+    """Builds a project on a core of one small file, runs it, and counts the cores compiled."""
     package = tmp_path / "a prefix/fisherform"
     shutil.copytree(ff.get_include(), package / "include")
     shutil.copytree(Path(ff.get_cmake_dir()).parents[1], package / "share")
@@ -117,3 +117,26 @@ def test_through_a_library_that_is_exported(build, kind):
     target_link_libraries(program PRIVATE model)
     """
     assert build(FIND + project, ["program"]) == 1
+
+
+def configure(folder, arguments, *options, languages="C CXX"):
+    """What CMake prints if find_package fails for the wheel, which has no C library."""
+    (folder / "CMakeLists.txt").write_text(
+        f"""cmake_minimum_required(VERSION 3.18)
+        project(user LANGUAGES {languages})
+        find_package(fisherform CONFIG REQUIRED {arguments})"""
+    )
+    command = ["cmake", "-S", folder, "-B", folder, f"-Dfisherform_DIR={ff.get_cmake_dir()}"]
+    process = subprocess.run([*command, *options], capture_output=True, text=True)
+    return " ".join(process.stderr.split()) if process.returncode else None
+
+
+def test_an_absent_component_fails_at_find_package(tmp_path):
+    no_eigen = "-DCMAKE_DISABLE_FIND_PACKAGE_Eigen3=ON"
+    assert "has no C library" in configure(tmp_path, "COMPONENTS c", no_eigen)
+    assert "has no C library" in configure(tmp_path, "COMPONENTS fortran")
+    assert "the components are" in configure(tmp_path, "COMPONENTS cobol")
+    assert "Eigen3 was not found" in configure(tmp_path, "COMPONENTS compiled")
+    assert "Eigen3 was not found" in configure(tmp_path, "")
+    assert "not enabled CXX" in configure(tmp_path, "COMPONENTS fisherform", languages="C")
+    assert configure(tmp_path, "OPTIONAL_COMPONENTS c") is None

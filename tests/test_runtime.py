@@ -51,10 +51,17 @@ def test_import_loads_no_optional_package():
 
 
 @needs_openmp
-def test_thread_count_can_be_set(with_threads):
-    assert "threads: 3" in output_of("import fisherform as f; f.show_config()", OMP_NUM_THREADS="3")
+def test_thread_count_can_be_set():
+    code = "import test_runtime as t; t.ff.show_config(); t.check_thread_counts()"
+    assert "threads: 3" in output_of(code, OMP_NUM_THREADS="3")
+
+
+def check_thread_counts():
+    with threadpool_limits(4):
+        assert ff.get_num_threads() == 4
+    ff.set_num_threads(5)
     with ThreadPoolExecutor(1) as pool:
-        assert with_threads(5, lambda: pool.submit(ff.get_num_threads).result()) == 5
+        assert pool.submit(ff.get_num_threads).result() == 5
     with threadpool_limits(1):
         assert ff.get_num_threads() == 1
     assert ff.get_num_threads() == 5

@@ -4,8 +4,9 @@ set(FISHERFORM_VARIANTS "avx512;avx2;baseline" CACHE STRING "The SIMD variants t
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
-find_path(FISHERFORM_BOOST_INCLUDE boost/multiprecision/cpp_bin_float.hpp
-  PATH_SUFFIXES boost_headers/include REQUIRED)
+if(NOT FISHERFORM_BOOST_INCLUDE)
+  message(FATAL_ERROR "The Python package needs Boost's headers: set FISHERFORM_BOOST_INCLUDE")
+endif()
 
 function(fisherform_module name)
   pybind11_add_module(${name} NO_EXTRAS ${ARGN})
@@ -14,12 +15,14 @@ function(fisherform_module name)
   if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     # Hidden visibility alone would still export what the standard library's templates instantiate.
     target_link_options(${name} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+    target_sources(${name} PRIVATE keep_statics.cpp)
+    target_link_options(${name} PRIVATE LINKER:--wrap=__cxa_atexit)
   endif()
   install(TARGETS ${name} LIBRARY DESTINATION fisherform)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cpp/src/*.cpp *.cpp)
-list(FILTER sources EXCLUDE REGEX "/(kernels|kernel_module)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(kernels|kernel_module|keep_statics)\\.cpp$")
 fisherform_module(_core ${sources})
 target_include_directories(_core SYSTEM PRIVATE ${FISHERFORM_BOOST_INCLUDE})
 set_source_files_properties(extended.cpp extended_operator.cpp PROPERTIES

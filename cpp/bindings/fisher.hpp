@@ -3,9 +3,9 @@
 #include <fisherform/fisher/access.hpp>
 #include <fisherform/operator/operator.hpp>
 #include <fisherform/solvers/result_error.hpp>
-#include <mutex>
 
 #include "model.hpp"
+#include "turns.hpp"
 
 namespace fisherform::bindings {
 
@@ -15,48 +15,46 @@ using Array = py::array_t<double, py::array::c_style>;
 const ExtendedPrecision& extended_table();
 
 inline void lapack_eigensolver(double* matrix, Index size, double* values, bool vectors) {
-  const py::gil_scoped_acquire gil;
+  const WithGil gil;
   const py::none borrowed;
-  py::module_::import("fisherform._operator.spectrum")
-      .attr("diagonalise_in_place")(Array({size, size}, matrix, borrowed), Array(size, values, borrowed),
-                                    vectors);
+  call_python(py::module_::import("fisherform._operator.spectrum").attr("diagonalise_in_place"),
+              Array({size, size}, matrix, borrowed), Array(size, values, borrowed), vectors);
 }
 
 inline void arpack_eigenpairs(const detail::Services::Product& product, Index size, double trace, Index count,
                               double* values, double* vectors) {
-  const py::gil_scoped_acquire gil;
+  const WithGil gil;
   const py::cpp_function apply([&](const Array& v) {
     Array image(size);
     const double* const source = v.data();
     double* const target = image.mutable_data();
     {
-      const py::gil_scoped_release unlocked;
+      const WithoutGil unlocked;
       product(source, target);
     }
     return image;
   });
   const py::none borrowed;
-  py::module_::import("fisherform._operator.spectrum")
-      .attr("fill_largest_eigenpairs")(apply, trace, Array(count, values, borrowed),
-                                       Array({count, size}, vectors, borrowed));
+  call_python(py::module_::import("fisherform._operator.spectrum").attr("fill_largest_eigenpairs"), apply,
+              trace, Array(count, values, borrowed), Array({count, size}, vectors, borrowed));
 }
 
 /// The C++ Fisher keeps caches, while the Python one may be shared between threads.
 class SharedFisher {
  public:
   SharedFisher(const Network& network, const Inputs& inputs, const std::optional<Flags>& free)
-      : fisher_(network, inputs, mask_from(free)) {
-    fisher_.use(extended_table());
-    detail::FisherAccess::use(fisher_, {&lapack_eigensolver, &arpack_eigenpairs});
-  }
+      : network_(network), inputs_(inputs), free_(mask_from(free)), fisher_(make()) {}
 
   Index size() const { return fisher_.size(); }
 
   template <class Work>
   auto run(const Work& work) {
+    const bool waits = turns_.will_come();
     const Computing computing;
-    const std::scoped_lock lock(mutex_);
-    return work(fisher_);
+    std::optional<Turns::Turn> turn;
+    std::optional<Fisher> stand_in;
+    if (waits) turn.emplace(turns_);
+    return work(waits ? fisher_ : stand_in.emplace(make()));
   }
 
   /// For work that returns a Computed. Gives its value, and the Doubt if it is not resolved.
@@ -74,8 +72,18 @@ class SharedFisher {
   }
 
  private:
+  Fisher make() const {
+    Fisher fisher(network_, inputs_, free_);
+    fisher.use(extended_table());
+    detail::FisherAccess::use(fisher, {&lapack_eigensolver, &arpack_eigenpairs});
+    return fisher;
+  }
+
+  Network network_;
+  Inputs inputs_;
+  Mask free_;
   Fisher fisher_;
-  std::mutex mutex_;
+  Turns turns_;
 };
 
 /// A new size × size array, or `out` once it is checked.

@@ -21,9 +21,8 @@ inline Mask mask_from(const std::optional<Flags>& free) {
 /// A Python function that the core may copy and drop without the GIL.
 inline std::shared_ptr<py::function> shared(py::function function) {
   return {new py::function(std::move(function)), [](py::function* held) {
-            const PyGILState_STATE state = PyGILState_Ensure();
+            const WithGil gil;
             delete held;
-            PyGILState_Release(state);
           }};
 }
 
@@ -32,14 +31,14 @@ inline ActivationFunction custom_activation(py::function evaluate, py::function 
   using Values = py::array_t<double, py::array::c_style>;
   return ActivationFunction::custom(
       [call = shared(std::move(evaluate))](const double* z, double* values, Index count) {
-        const py::gil_scoped_acquire gil;
-        const Values result((*call)(Values(count, z)));
+        const WithGil gil;
+        const Values result(call_python(*call, Values(count, z)));
         detail::require_length("the activation's result", result.size(), count, "input");
         std::copy_n(result.data(), count, values);
       },
       [call = shared(std::move(report))](double error) {
-        const py::gil_scoped_acquire gil;
-        (*call)(error);
+        const WithGil gil;
+        call_python(*call, error);
       });
 }
 

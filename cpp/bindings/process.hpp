@@ -1,14 +1,10 @@
-// The policy of the process: the instruction set, threads and fork.
+// The policy of the process: the instruction set and threads.
 #pragma once
 
 #include <fisherform/support/kernels.hpp>
+#include <fisherform/support/thread_pool.hpp>
 
 #include "call.hpp"
-
-#if defined(_OPENMP) && __has_include(<pthread.h>)
-#include <pthread.h>
-#define FISHERFORM_HANDLES_FORK
-#endif
 
 namespace fisherform::bindings {
 
@@ -32,30 +28,16 @@ inline std::vector<std::string> supported_variants() {
   return variants;
 }
 
-#ifdef _OPENMP
-inline constexpr bool has_openmp = true;
-inline int num_threads() {
-  ThreadCount::adopt();
-  return omp_get_max_threads();
-}
-#else
-inline constexpr bool has_openmp = false;
-inline int num_threads() { return 1; }
-#endif
-
 inline void bind_process(py::module_& module) {
-#ifdef FISHERFORM_HANDLES_FORK
-  // A forked child would wait forever for workers that it does not have, so dismiss them first.
-  pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
-#endif
+  detail::ThreadPool::install();
   py::register_local_exception_translator(&translate_errors);
   module.def("use_kernels", [](const py::capsule& table) {
     chosen_kernels = table.get_pointer<const detail::Kernels<double>>();
   });
-  module.def("set_num_threads", &ThreadCount::set);
-  module.attr("has_openmp") = has_openmp;
+  module.def("set_num_threads", &detail::ThreadPool::set_count);
+  module.attr("has_openmp") = detail::ThreadPool::has_openmp;
   module.def("supported_variants", &supported_variants);
-  module.def("num_threads", &num_threads);
+  module.def("num_threads", &detail::ThreadPool::count);
 }
 
 }  // namespace fisherform::bindings

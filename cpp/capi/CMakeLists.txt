@@ -1,7 +1,8 @@
-add_library(fisherform_c SHARED fisherform.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(fisherform_c SHARED ${sources})
 add_library(fisherform::c ALIAS fisherform_c)
 fisherform_configure(fisherform_c compiled)
-target_compile_definitions(fisherform_c PRIVATE FISHERFORM_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(fisherform_c PRIVATE FISHERFORM_PROJECT_VERSION="${PROJECT_VERSION}")
 target_include_directories(fisherform_c PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 # Hidden symbols keep this library's Eigen apart from the caller's.
@@ -10,12 +11,25 @@ set_target_properties(fisherform_c PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # The standard library's templates would be exported all the same.
-  target_link_options(fisherform_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  target_link_options(fisherform_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+    LINKER:-z,nodelete)  # and sleeping workers must keep their code
 endif()
+if(FISHERFORM_EXTENDED AND FISHERFORM_BOOST_INCLUDE)
+  file(GLOB extended CONFIGURE_DEPENDS ../bindings/extended*.cpp)
+  target_sources(fisherform_c PRIVATE ${extended})
+  set_source_files_properties(${extended} PROPERTIES
+    COMPILE_OPTIONS $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU,Clang,AppleClang>>:-O1>)
+  target_include_directories(fisherform_c SYSTEM PRIVATE ${FISHERFORM_BOOST_INCLUDE})
+  target_compile_definitions(fisherform_c PRIVATE FISHERFORM_WITH_EXTENDED)
+else()
+  message(STATUS "fisherform: the C library has no extended precision, which needs Boost's headers")
+endif()
+
+fisherform_define_fortran(${PROJECT_SOURCE_DIR}/cpp/capi/fisherform.f90)
 
 if(FISHERFORM_INSTALL)
   install(TARGETS fisherform_c EXPORT fisherform)
-  install(FILES fisherform.h TYPE INCLUDE)
+  install(FILES fisherform.h fisherform.f90 TYPE INCLUDE)
   # Paths start from the file's own folder, so that cmake --install --prefix works.
   foreach(folder INCLUDEDIR LIBDIR)
     file(RELATIVE_PATH to_${folder} ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_${folder}})

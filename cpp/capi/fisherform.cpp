@@ -1,98 +1,25 @@
-#include "fisherform.h"
+// The process, inputs, activations and the Fisher matrix.
+#include <fisherform/support/thread_pool.hpp>
 
-#include <cstdio>
-#include <fisherform/fisherform.hpp>
-#include <optional>
+#include "handles.hpp"
 
-struct fisherform_inputs {
-  fisherform::Inputs inputs;
-  std::optional<fisherform::Gaussian> gaussian;  // unless it is a mixture
-};
+using namespace fisherform;
+using namespace fisherform::capi;
 
-struct fisherform_activation {
-  fisherform::ActivationFunction function;
-};
-
-struct fisherform_fisher {
-  fisherform::Fisher fisher;
-  fisherform::Index parameters;
-};
+namespace fisherform::bindings {
+/// From the same files as in the Python package, which are built if Boost is found.
+const ExtendedPrecision& extended_table();
+}  // namespace fisherform::bindings
 
 namespace {
 
-using namespace fisherform;
-using detail::reject;
+constexpr int double_digits = 16, most_digits = 100;
 
-struct Unresolved : std::runtime_error {
-  Unresolved()
-      : std::runtime_error(
-            "the Fisher matrix is too close to singular for double precision. Pass a larger damping") {}
-};
+[[maybe_unused]] const bool has_own_threads = (detail::ThreadPool::install(), true);
 
-struct CallbackFailed : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-template <class Work>
-fisherform_status guarded(fisherform_error* error, const Work& work) noexcept {
-  const auto report = [&](fisherform_status status, const char* message) {
-    if (error != nullptr) std::snprintf(error->message, sizeof error->message, "%s", message);
-    return status;
-  };
-  try {
-    work();
-    return report(FISHERFORM_OK, "");
-  } catch (const std::invalid_argument& failure) {
-    return report(FISHERFORM_INVALID_ARGUMENT, failure.what());
-  } catch (const SingularFisherError& failure) {
-    return report(FISHERFORM_SINGULAR, failure.what());
-  } catch (const ConvergenceError& failure) {
-    return report(FISHERFORM_NOT_CONVERGED, failure.what());
-  } catch (const Unresolved& failure) {
-    return report(FISHERFORM_UNRESOLVED, failure.what());
-  } catch (const CallbackFailed& failure) {
-    return report(FISHERFORM_CALLBACK_FAILED, failure.what());
-  } catch (const std::bad_alloc& failure) {
-    return report(FISHERFORM_OUT_OF_MEMORY, failure.what());
-  } catch (const std::exception& failure) {
-    return report(FISHERFORM_INTERNAL_ERROR, failure.what());
-  } catch (...) {
-    return report(FISHERFORM_INTERNAL_ERROR, "unknown exception");
-  }
-}
-
-template <class T>
-T* present(const char* name, T* pointer) {
-  if (pointer == nullptr) reject(name, " is a null pointer");
-  return pointer;
-}
-
-/// Small enough that sums of products of two cannot overflow. A negative int arrives as a huge size.
-Index dimension(const char* name, size_t value) {
-  constexpr size_t largest = size_t{1} << (4 * sizeof(size_t) - 2);
-  if (value < 1 || value > largest) reject(name, " must be between 1 and ", largest, ", not ", value);
-  return static_cast<Index>(value);
-}
-
-/// The length is checked before any entry is read.
-template <class T>
-auto view(const char* name, T* data, size_t length, Index expected, const char* one_for_each) {
-  detail::require_length(name, static_cast<Index>(length), expected, one_for_each);
-  using Viewed = std::conditional_t<std::is_const_v<T>, const Vector<double>, Vector<double>>;
-  return Eigen::Map<Viewed>(present(name, data), expected);
-}
-
-template <class Make>
-fisherform_status new_activation(fisherform_activation** out, fisherform_error* error, const Make& make) {
-  return guarded(error, [&] {
-    *present("out", out) = nullptr;
-    *out = new fisherform_activation{make()};
-  });
-}
-
-fisherform_fisher* new_fisher(const fisherform_inputs* inputs, const ActivationFunction& activation,
-                              size_t hidden_units, size_t outputs, unsigned flags, const double* theta,
-                              size_t theta_length, const unsigned char* is_free) {
+fisherform_fisher new_fisher(const fisherform_inputs* inputs, const ActivationFunction& activation,
+                             size_t hidden_units, size_t outputs, unsigned flags, const double* theta,
+                             size_t theta_length, const unsigned char* is_free) {
   if (flags > (FISHERFORM_BIAS | FISHERFORM_OUTPUT_BIAS | FISHERFORM_TANH))
     reject("flags has unknown bits: ", flags);
   const Shape shape{dimension("hidden_units", hidden_units), present("inputs", inputs)->inputs.size(),
@@ -100,18 +27,48 @@ fisherform_fisher* new_fisher(const fisherform_inputs* inputs, const ActivationF
                     (flags & FISHERFORM_OUTPUT_BIAS) != 0};
   const Network network(shape, view("theta", theta, theta_length, shape.parameters(), "parameter"),
                         activation);
-  Mask mask = is_free != nullptr ? Mask(is_free, is_free + theta_length) : Mask();
-  return new fisherform_fisher{Fisher(network, inputs->inputs, std::move(mask)), shape.parameters()};
+  const Mask mask = is_free != nullptr ? Mask(is_free, is_free + theta_length) : Mask();
+  Fisher fisher(network, inputs->inputs, mask);
+#ifdef FISHERFORM_WITH_EXTENDED
+  fisher.use(bindings::extended_table());
+#endif
+  return {std::move(fisher), inputs->inputs, shape, activation, network.parameters(), mask, std::nullopt};
+}
+
+/// Writes a result even if it is not resolved.
+template <class Target, class Value>
+void deliver(Target&& target, const Computed<Value>& result) {
+  target = result.value;
+  if (!result.resolved) throw Unresolved();
 }
 
 }  // namespace
 
+static_assert(std::string_view(FISHERFORM_VERSION) == FISHERFORM_PROJECT_VERSION, "update fisherform.h");
+
 const char* fisherform_version(void) { return FISHERFORM_VERSION; }
+
+int fisherform_has_extended_precision(void) {
+#ifdef FISHERFORM_WITH_EXTENDED
+  return 1;
+#else
+  return 0;
+#endif
+}
+
+fisherform_status fisherform_set_num_threads(int count, fisherform_error* error) {
+  return guarded(error, [&] {
+    constexpr int most = detail::ThreadPool::most_threads;
+    if (count < 0 || count > most) reject("count must be between 0 and ", most, ", not ", count);
+    detail::ThreadPool::set_count(count);
+  });
+}
+
+int fisherform_get_num_threads(void) { return detail::ThreadPool::count(); }
 
 fisherform_status fisherform_gaussian(size_t n, const double* cov, size_t cov_length, const double* mean,
                                       size_t mean_length, fisherform_inputs** out, fisherform_error* error) {
-  return guarded(error, [&] {
-    *present("out", out) = nullptr;
+  return create(out, error, [&] {
     const Index size = dimension("n", n);
     const bool diagonal = cov_length == n;
     const auto entries = view("cov", cov, cov_length, diagonal ? size : size * size, "pair of inputs");
@@ -119,22 +76,30 @@ fisherform_status fisherform_gaussian(size_t n, const double* cov, size_t cov_le
     if (mean != nullptr || mean_length != 0) centre = view("mean", mean, mean_length, size, "input");
     const Gaussian gaussian = diagonal ? Gaussian::diagonal(entries, centre)
                                        : Gaussian(Eigen::Map<const Matrix<double>>(cov, size, size), centre);
-    *out = new fisherform_inputs{gaussian, gaussian};
+    return fisherform_inputs{gaussian, gaussian};
   });
 }
 
 fisherform_status fisherform_mixture(const double* weights, fisherform_inputs* const* components,
                                      size_t count, fisherform_inputs** out, fisherform_error* error) {
-  return guarded(error, [&] {
-    *present("out", out) = nullptr;
+  return create(out, error, [&] {
     const auto shares = view("weights", weights, count, dimension("count", count), "component");
     std::vector<Gaussian> gaussians;
     for (size_t c = 0; c < count; ++c) {
       const auto& gaussian = present("a component", present("components", components)[c])->gaussian;
-      if (!gaussian) reject("component ", c, " is a mixture, but must be a Gaussian");
+      if (!gaussian) reject("component ", c, " is a mixture or a data set, but must be a Gaussian");
       gaussians.push_back(*gaussian);
     }
-    *out = new fisherform_inputs{Inputs::mixture(shares, gaussians), std::nullopt};
+    return fisherform_inputs{Inputs::mixture(shares, gaussians), std::nullopt};
+  });
+}
+
+fisherform_status fisherform_samples(size_t rows, size_t n, const double* X, size_t X_length,
+                                     fisherform_inputs** out, fisherform_error* error) {
+  return create(out, error, [&] {
+    const auto samples =
+        rows_of("X", X, X_length, dimension("rows", rows), dimension("n", n), "row and input");
+    return fisherform_inputs{Inputs::samples(samples), std::nullopt};
   });
 }
 
@@ -142,26 +107,26 @@ void fisherform_inputs_destroy(fisherform_inputs* inputs) { delete inputs; }
 
 fisherform_status fisherform_activation_named(const char* name, fisherform_activation** out,
                                               fisherform_error* error) {
-  return new_activation(out, error, [&] { return ActivationFunction::named(present("name", name)); });
+  return create(out, error, [&] { return ActivationFunction::named(present("name", name)); });
 }
 
 fisherform_status fisherform_activation_leaky_relu(double slope, fisherform_activation** out,
                                                    fisherform_error* error) {
-  return new_activation(out, error, [&] { return ActivationFunction::leaky_relu(slope); });
+  return create(out, error, [&] { return ActivationFunction::leaky_relu(slope); });
 }
 
 fisherform_status fisherform_activation_polynomial(const double* coefficients, size_t length,
                                                    fisherform_activation** out, fisherform_error* error) {
-  return new_activation(out, error, [&] {
+  return create(out, error, [&] {
     const Index count = dimension("length", length);
     return ActivationFunction::polynomial({present("coefficients", coefficients), coefficients + count});
   });
 }
 
-fisherform_status fisherform_activation_custom(fisherform_evaluate evaluate, fisherform_report report,
+fisherform_status fisherform_activation_custom(fisherform_function evaluate, fisherform_report report,
                                                void* context, fisherform_activation** out,
                                                fisherform_error* error) {
-  return new_activation(out, error, [&] {
+  return create(out, error, [&] {
     present("evaluate", evaluate);
     return ActivationFunction::custom(
         [=](const double* z, double* values, Index count) {
@@ -180,10 +145,9 @@ fisherform_status fisherform_create(const fisherform_inputs* inputs, size_t hidd
                                     unsigned flags, const double* theta, size_t theta_length,
                                     const unsigned char* is_free, fisherform_fisher** out,
                                     fisherform_error* error) {
-  return guarded(error, [&] {
-    *present("out", out) = nullptr;
+  return create(out, error, [&] {
     const Activation activation = (flags & FISHERFORM_TANH) != 0 ? Activation::tanh : Activation::erf;
-    *out = new_fisher(inputs, activation, hidden_units, outputs, flags, theta, theta_length, is_free);
+    return new_fisher(inputs, activation, hidden_units, outputs, flags, theta, theta_length, is_free);
   });
 }
 
@@ -193,11 +157,10 @@ fisherform_status fisherform_create_with_activation(const fisherform_inputs* inp
                                                     const double* theta, size_t theta_length,
                                                     const unsigned char* is_free, fisherform_fisher** out,
                                                     fisherform_error* error) {
-  return guarded(error, [&] {
-    *present("out", out) = nullptr;
+  return create(out, error, [&] {
     if ((flags & FISHERFORM_TANH) != 0)
       reject("flags has FISHERFORM_TANH, but an activation is given too: drop the flag");
-    *out = new_fisher(inputs, present("activation", activation)->function, hidden_units, outputs, flags,
+    return new_fisher(inputs, present("activation", activation)->function, hidden_units, outputs, flags,
                       theta, theta_length, is_free);
   });
 }
@@ -211,8 +174,10 @@ size_t fisherform_size(const fisherform_fisher* fisher) {
 fisherform_status fisherform_update(fisherform_fisher* fisher, const double* theta, size_t theta_length,
                                     fisherform_error* error) {
   return guarded(error, [&] {
-    const Index parameters = present("fisher", fisher)->parameters;
-    fisher->fisher.update(view("theta", theta, theta_length, parameters, "parameter"));
+    const Index parameters = present("fisher", fisher)->theta.size();
+    const auto weights = view("theta", theta, theta_length, parameters, "parameter");
+    fisher->fisher.update(weights);
+    fisher->theta = weights;
   });
 }
 
@@ -241,7 +206,9 @@ fisherform_status fisherform_solve(fisherform_fisher* fisher, const double* g, d
     const auto source = view("g", g, length, size, "free parameter");
     auto target = view("x", x, length, size, "free parameter");
     try {
-      const Solution solution = fisher->fisher.solve(source, {damping, rtol});
+      SolveOptions options{damping, rtol};
+      options.digits = fisher->digits.value_or(double_digits);
+      const Solution solution = fisher->fisher.solve(source, options);
       target = solution.x;
       if (!solution.resolved) throw Unresolved();
     } catch (const ConvergenceError& failure) {
@@ -255,8 +222,51 @@ fisherform_status fisherform_logdet(fisherform_fisher* fisher, double damping, d
                                     fisherform_error* error) {
   return guarded(error, [&] {
     present("out", out);
-    const auto [value, resolved] = present("fisher", fisher)->fisher.logdet(damping);
-    *out = value;
-    if (!resolved) throw Unresolved();
+    const int digits = present("fisher", fisher)->digits.value_or(double_digits);
+    deliver(*out, fisher->fisher.logdet(damping, digits));
+  });
+}
+
+fisherform_status fisherform_pseudo_logdet(fisherform_fisher* fisher, double* out, fisherform_error* error) {
+  return guarded(error, [&] {
+    present("out", out);
+    const int digits = present("fisher", fisher)->digits.value_or(0);
+    deliver(*out, fisher->fisher.pseudo_logdet(0, digits));
+  });
+}
+
+fisherform_status fisherform_diagonal(fisherform_fisher* fisher, double* out, size_t length,
+                                      fisherform_error* error) {
+  return guarded(error, [&] {
+    auto target = view("out", out, length, present("fisher", fisher)->fisher.size(), "free parameter");
+    target = fisher->fisher.diagonal();
+  });
+}
+
+fisherform_status fisherform_eigenvalues(fisherform_fisher* fisher, double* out, size_t length,
+                                         fisherform_error* error) {
+  return guarded(error, [&] {
+    auto target = view("out", out, length, present("fisher", fisher)->fisher.size(), "free parameter");
+    deliver(target, fisher->fisher.eigenvalues(fisher->digits.value_or(0)));
+  });
+}
+
+fisherform_status fisherform_rcond(fisherform_fisher* fisher, double* out, fisherform_error* error) {
+  return guarded(error, [&] {
+    present("out", out);
+    const int digits = present("fisher", fisher)->digits.value_or(0);
+    deliver(*out, fisher->fisher.rcond(digits));
+  });
+}
+
+fisherform_status fisherform_set_digits(fisherform_fisher* fisher, int digits, fisherform_error* error) {
+  return guarded(error, [&] {
+    present("fisher", fisher);
+    if (digits < 0 || digits > most_digits)
+      reject("digits must be between 0 and ", most_digits, ", not ", digits);
+    if (digits > double_digits && fisherform_has_extended_precision() == 0)
+      reject("digits is ", digits,
+             ", but this library has only double precision: build it where Boost is found");
+    fisher->digits = digits;
   });
 }

@@ -2,13 +2,22 @@
  *
  * Matrices are row-major. Each array is followed by its length in elements, which is checked, and is
  * copied or filled before the call returns. theta is J row by row, bias, w row by row, output_bias.
- * There is no global state. Inputs and activations may be shared between threads; a Fisher handle serves
- * one at a time.
+ * The thread count is the only global state. Inputs, activations and tasks may be shared between threads;
+ * a Fisher handle serves one at a time. After a fork the child may use every handle that was idle.
  */
 #ifndef FISHERFORM_H
 #define FISHERFORM_H
 
 #include <stddef.h>
+
+#define FISHERFORM_VERSION_MAJOR 0
+#define FISHERFORM_VERSION_MINOR 1
+#define FISHERFORM_VERSION_PATCH 0
+#define FISHERFORM_QUOTE_(number) #number
+#define FISHERFORM_TEXT_(number) FISHERFORM_QUOTE_(number)
+#define FISHERFORM_VERSION                   \
+  FISHERFORM_TEXT_(FISHERFORM_VERSION_MAJOR) \
+  "." FISHERFORM_TEXT_(FISHERFORM_VERSION_MINOR) "." FISHERFORM_TEXT_(FISHERFORM_VERSION_PATCH)
 
 #if defined(__GNUC__)
 #define FISHERFORM_API __attribute__((visibility("default")))
@@ -44,8 +53,18 @@ enum { FISHERFORM_BIAS = 1, FISHERFORM_OUTPUT_BIAS = 2, FISHERFORM_TANH = 4 };
 typedef struct fisherform_inputs fisherform_inputs;
 typedef struct fisherform_activation fisherform_activation;
 typedef struct fisherform_fisher fisherform_fisher;
+typedef struct fisherform_task fisherform_task;
 
+/* That of the library that was loaded. FISHERFORM_VERSION is that of this header. */
 FISHERFORM_API const char* fisherform_version(void);
+
+/* Whether the library was built with more digits than double has. */
+FISHERFORM_API int fisherform_has_extended_precision(void);
+
+/* The most threads that each call may use, from any thread. Results do not depend on it. 0, as at first,
+ * follows OpenMP's count. The caller's OpenMP settings are never changed. */
+FISHERFORM_API fisherform_status fisherform_set_num_threads(int count, fisherform_error* error);
+FISHERFORM_API int fisherform_get_num_threads(void);
 
 /* x ~ N(mean, cov) in n dimensions. cov holds n × n entries, or its diagonal. A zero mean is NULL, 0. */
 FISHERFORM_API fisherform_status fisherform_gaussian(size_t n, const double* cov, size_t cov_length,
@@ -55,6 +74,10 @@ FISHERFORM_API fisherform_status fisherform_gaussian(size_t n, const double* cov
 /* A mixture of `count` results of fisherform_gaussian. */
 FISHERFORM_API fisherform_status fisherform_mixture(const double* weights,
                                                     fisherform_inputs* const* components, size_t count,
+                                                    fisherform_inputs** out, fisherform_error* error);
+
+/* The empirical distribution of the rows of X, which is rows × n. */
+FISHERFORM_API fisherform_status fisherform_samples(size_t rows, size_t n, const double* X, size_t X_length,
                                                     fisherform_inputs** out, fisherform_error* error);
 
 /* Handles that were made from the inputs stay valid. NULL is allowed. */
@@ -75,14 +98,14 @@ FISHERFORM_API fisherform_status fisherform_activation_polynomial(const double* 
                                                                   fisherform_error* error);
 
 /* Sets values[i] = φ(z[i]) for i < count, and returns 0. Any other result fails the call in progress. */
-typedef int (*fisherform_evaluate)(const double* z, double* values, size_t count, void* context);
+typedef int (*fisherform_function)(const double* z, double* values, size_t count, void* context);
 /* Receives the relative truncation error of a series, which F inherits. */
 typedef void (*fisherform_report)(double truncation_error, void* context);
 
 /* Any function, expanded for each unit in a Hermite series. `report`, unless NULL, is called after each
  * expansion. Both run on the thread that called the library. They are given `context`, which must outlive
  * every handle that is made from this one. */
-FISHERFORM_API fisherform_status fisherform_activation_custom(fisherform_evaluate evaluate,
+FISHERFORM_API fisherform_status fisherform_activation_custom(fisherform_function evaluate,
                                                               fisherform_report report, void* context,
                                                               fisherform_activation** out,
                                                               fisherform_error* error);
@@ -120,7 +143,8 @@ FISHERFORM_API fisherform_status fisherform_dense(fisherform_fisher* fisher, dou
 FISHERFORM_API fisherform_status fisherform_product(fisherform_fisher* fisher, const double* v, double* out,
                                                     size_t length, fisherform_error* error);
 
-/* Solves (F + damping·I)·x = g to the tolerance rtol, such as 1e-10. g and x may be the same array. */
+/* Solves (F + damping·I)·x = g to the tolerance rtol, such as 1e-10. g and x may be the same array.
+ * Where the activation makes every F singular, as ReLU does, the undamped x is that of least norm. */
 FISHERFORM_API fisherform_status fisherform_solve(fisherform_fisher* fisher, const double* g, double* x,
                                                   size_t length, double damping, double rtol,
                                                   fisherform_error* error);
@@ -128,6 +152,55 @@ FISHERFORM_API fisherform_status fisherform_solve(fisherform_fisher* fisher, con
 /* log|F + damping·I|, which is −infinity if F is singular by structure and there is no damping. */
 FISHERFORM_API fisherform_status fisherform_logdet(fisherform_fisher* fisher, double damping, double* out,
                                                    fisherform_error* error);
+
+/* The logarithm of the product of the eigenvalues that are not zero by structure. */
+FISHERFORM_API fisherform_status fisherform_pseudo_logdet(fisherform_fisher* fisher, double* out,
+                                                          fisherform_error* error);
+
+/* The P entries of F's diagonal, without forming F. */
+FISHERFORM_API fisherform_status fisherform_diagonal(fisherform_fisher* fisher, double* out, size_t length,
+                                                     fisherform_error* error);
+
+/* All P, ascending. Those that are zero by structure are exactly zero. */
+FISHERFORM_API fisherform_status fisherform_eigenvalues(fisherform_fisher* fisher, double* out, size_t length,
+                                                        fisherform_error* error);
+
+/* λmin/λmax, without the directions in which the activation makes every F singular. */
+FISHERFORM_API fisherform_status fisherform_rcond(fisherform_fisher* fisher, double* out,
+                                                  fisherform_error* error);
+
+/* The most digits that this handle may use near a singularity, up to 100. 16 is double. 0 is automatic:
+ * what the library has, while P is small. Until this is called, fisherform_solve and fisherform_logdet
+ * stay in double, and the rest are automatic. */
+FISHERFORM_API fisherform_status fisherform_set_digits(fisherform_fisher* fisher, int digits,
+                                                       fisherform_error* error);
+
+/* The outputs of the handle's network. X is rows × n, and out is rows × outputs. */
+FISHERFORM_API fisherform_status fisherform_evaluate(const fisherform_fisher* fisher, size_t rows,
+                                                     const double* X, size_t X_length, double* out,
+                                                     size_t out_length, fisherform_error* error);
+
+/* The loss ½E‖f − f₀‖², where f₀ is the teacher's network as it is now, under the teacher's inputs. */
+FISHERFORM_API fisherform_status fisherform_teacher_student(const fisherform_fisher* teacher,
+                                                            fisherform_task** out, fisherform_error* error);
+
+/* The mean of ½‖y − f(x)‖² over the rows of X (rows × n) and y (rows × outputs). */
+FISHERFORM_API fisherform_status fisherform_dataset(size_t rows, size_t n, size_t outputs, const double* X,
+                                                    size_t X_length, const double* y, size_t y_length,
+                                                    fisherform_task** out, fisherform_error* error);
+
+/* NULL is allowed. */
+FISHERFORM_API void fisherform_task_destroy(fisherform_task* task);
+
+/* The loss at the student's present weights. */
+FISHERFORM_API fisherform_status fisherform_loss(const fisherform_task* task,
+                                                 const fisherform_fisher* student, double* out,
+                                                 fisherform_error* error);
+
+/* Its gradient in the student's P free parameters, as fisherform_solve takes it. */
+FISHERFORM_API fisherform_status fisherform_gradient(const fisherform_task* task,
+                                                     const fisherform_fisher* student, double* out,
+                                                     size_t length, fisherform_error* error);
 
 #ifdef __cplusplus
 }

@@ -119,7 +119,8 @@ function(_fisherform_core_for out target dependencies)
     _fisherform_add_core(${core})
     set_property(TARGET ${core} PROPERTY COMPILE_FLAGS "${flags}")
     target_compile_options(${core} BEFORE PRIVATE $<TARGET_PROPERTY:${target},COMPILE_OPTIONS>)
-    target_compile_definitions(${core} PRIVATE
+    # CMake visits each dependency once, so the filter would hide this macro for good.
+    target_compile_definitions(${core} PRIVATE FISHERFORM_COMPILED
       $<FILTER:$<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>,INCLUDE,^${library_macro}>)
     # Eigen's macros can name headers, such as a plugin or MKL's.
     target_include_directories(${core} PRIVATE $<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>)

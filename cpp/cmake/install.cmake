@@ -1,4 +1,5 @@
-# The headers, the sources of fisherform::compiled and the CMake package. A wheel keeps them inside the Python package.
+# The headers, the sources of fisherform::compiled and the CMake package.
+# A wheel keeps them inside the Python package.
 include(CMakePackageConfigHelpers)
 
 if(SKBUILD)
@@ -16,5 +17,7 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/cpp/src/ DESTINATION ${sources})
 install(TARGETS fisherform EXPORT fisherform INCLUDES DESTINATION ${headers})
 install(EXPORT fisherform NAMESPACE fisherform:: FILE fisherformTargets.cmake DESTINATION ${package})
 write_basic_package_version_file(fisherformConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
-install(FILES ${CMAKE_CURRENT_LIST_DIR}/fisherformConfig.cmake ${CMAKE_CURRENT_LIST_DIR}/fisherformCompiled.cmake
-  ${PROJECT_BINARY_DIR}/fisherformConfigVersion.cmake DESTINATION ${package})
+install(FILES ${PROJECT_BINARY_DIR}/fisherformConfigVersion.cmake DESTINATION ${package})
+foreach(part Config Compiled Fortran)
+  install(FILES ${CMAKE_CURRENT_LIST_DIR}/fisherform${part}.cmake DESTINATION ${package})
+endforeach()

@@ -12,19 +12,7 @@ from .arrays import as_integer
 
 __version__ = version("fisherform")
 
-
-def _load_core() -> Any:
-    # Spinning OpenMP workers slow down NumPy's own threads. OpenMP reads this only as it loads.
-    if "OMP_WAIT_POLICY" in os.environ:
-        return import_module("fisherform._core")
-    os.environ["OMP_WAIT_POLICY"] = "passive"
-    try:
-        return import_module("fisherform._core")
-    finally:
-        del os.environ["OMP_WAIT_POLICY"]
-
-
-core = _load_core()
+core: Any = import_module("fisherform._core")
 _available = [
     name for name in core.supported_variants() if find_spec(f"fisherform._kernels_{name}")
 ]
@@ -38,7 +26,7 @@ core.use_kernels(import_module(f"fisherform._kernels_{_variant}").table)
 
 
 def set_num_threads(count: int) -> None:
-    """Set the number of OpenMP threads for calls from every Python thread."""
+    """Set the number of threads for calls from every Python thread. Other libraries keep theirs."""
     count = as_integer("count", count, least=1, most=4096)
     core.set_num_threads(count)
 

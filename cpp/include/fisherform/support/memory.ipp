@@ -14,28 +14,63 @@
 
 namespace fisherform::detail {
 
-FISHERFORM_DEFINE double available_bytes() {
-  auto bytes = static_cast<double>(std::numeric_limits<Index>::max());
-#ifdef _SC_PHYS_PAGES
-  bytes = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  rlimit address_space{};
-  if (getrlimit(RLIMIT_AS, &address_space) == 0) {
-    bytes = std::min(bytes, static_cast<double>(address_space.rlim_cur));
+/// The number after the word `key` in a file, or its first word if there is no key.
+FISHERFORM_DEFINE double number_in(const std::string& path, const char* key, double otherwise) {
+  std::ifstream file(path);
+  for (std::string word; key != nullptr && file >> word && word != key;) {
   }
-#endif
   double value = 0;
-  for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (std::ifstream(path) >> value) bytes = std::min(bytes, value);
-  }
-  std::ifstream meminfo("/proc/meminfo");
-  for (std::string word; meminfo >> word;) {
-    if (word == "MemAvailable:" && meminfo >> value) return std::min(bytes, 1024 * value);
+  return file >> value ? value : otherwise;
+}
+
+/// The least of `bytes` and what is left to the control group in `folder`. Cached files count as left, since
+/// the kernel drops them first.
+FISHERFORM_DEFINE double within_group(double bytes, const std::string& folder, bool unified) {
+  const double none = std::numeric_limits<double>::infinity();
+  const double limit =
+      number_in(folder + (unified ? "/memory.max" : "/memory.limit_in_bytes"), nullptr, none);
+  if (limit == none) return bytes;
+  double used = number_in(folder + (unified ? "/memory.current" : "/memory.usage_in_bytes"), nullptr, 0);
+  if (limit - used >= bytes) return bytes;
+  used -= number_in(folder + "/memory.stat", unified ? "active_file" : "total_active_file", 0);
+  used -= number_in(folder + "/memory.stat", unified ? "inactive_file" : "total_inactive_file", 0);
+  return std::min(bytes, limit - std::max(used, 0.0));
+}
+
+FISHERFORM_DEFINE double within_groups(double bytes, const std::string& root) {
+  // Each line is number:controllers:path. The unified hierarchy names no controllers.
+  std::ifstream groups(root + "/proc/self/cgroup");
+  for (std::string number, controllers, path; std::getline(groups, number, ':') &&
+                                              std::getline(groups, controllers, ':') &&
+                                              std::getline(groups, path);) {
+    const bool unified = controllers.empty();
+    if (!unified && controllers.find("memory") == std::string::npos) continue;
+    const std::string mount = root + (unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory");
+    // A container may see its own group at the mount, and nothing at the path.
+    bytes = within_group(bytes, mount, unified);
+    for (; path.size() > 1 && path[0] == '/'; path.erase(path.rfind('/')))
+      bytes = within_group(bytes, mount + path, unified);
   }
   return bytes;
 }
 
+FISHERFORM_DEFINE double available_bytes(const std::string& root) {
+  auto bytes = static_cast<double>(std::numeric_limits<Index>::max());
+#ifdef _SC_PHYS_PAGES
+  bytes = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  for (const auto& [resource, key] : {std::pair{RLIMIT_AS, "VmSize:"}, std::pair{RLIMIT_DATA, "VmData:"}}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) continue;
+    const double used = 1024 * number_in(root + "/proc/self/status", key, 0);
+    bytes = std::min(bytes, static_cast<double>(limit.rlim_cur) - used);
+  }
+#endif
+  bytes = std::min(bytes, 1024 * number_in(root + "/proc/meminfo", "MemAvailable:", bytes));
+  return std::max(within_groups(bytes, root), 0.0);
+}
+
 FISHERFORM_DEFINE bool fits_in_memory(double bytes) {
-  constexpr double too_small_to_ask = 256e6;
+  constexpr double too_small_to_ask = 64e6;  // asking takes about as long as filling 1 MB
   return bytes <= too_small_to_ask || bytes <= available_bytes();
 }
 
@@ -48,6 +83,12 @@ FISHERFORM_DEFINE std::string format_bytes(double bytes) {
     unit = next;
   }
   return text(std::setprecision(3), bytes, " ", unit);
+}
+
+FISHERFORM_DEFINE std::string describe(const std::bad_alloc& failure) {
+  if (dynamic_cast<const MemoryError*>(&failure) != nullptr) return failure.what();
+  return text("the work arrays of this call do not fit in the ", format_bytes(available_bytes()),
+              " of memory that is available; use a smaller problem, free other arrays or raise the limit");
 }
 
 FISHERFORM_DEFINE void require_memory(const char* name, Index rows, Index cols, double entry_bytes,

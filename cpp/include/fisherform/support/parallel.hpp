@@ -1,4 +1,4 @@
-// The one OpenMP loop, and cooperative interruption.
+// The one parallel loop, and cooperative interruption.
 #pragma once
 
 #include <algorithm>
@@ -25,6 +25,18 @@ class InterruptScope {
  private:
   InterruptHook outer_;
 };
+
+/// Threads that the loop takes in place of OpenMP's.
+struct ThreadSource {
+  using Share = void (*)(void* context, int thread) noexcept;
+
+  int (*count)();
+  /// Calls share(context, 0) here, and meanwhile offers share(context, t) to others for 0 < t < threads.
+  /// Returns when every call that began has ended.
+  void (*run)(int threads, Share share, void* context);
+};
+/// The Python package and the C library, which live in other people's processes, set this as they load.
+inline const ThreadSource* thread_source = nullptr;
 
 /// Threads worth waking for work of about `nanoseconds` on one core. Inside a parallel region,
 /// ours or the caller's, it is one.

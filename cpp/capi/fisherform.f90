@@ -1,0 +1,652 @@
+! The Fortran 2008 interface, over the C library. fisherform.h says what each procedure computes.
+!
+! Samples are columns: x is n by samples. With J(n, k) and w(k, outputs), theta is [J, bias, w, output_bias].
+! As with allocate, a failure sets stat and errmsg, and stops the program if there is no stat.
+! Assignment shares a handle. Destroy each handle once; what was made from it stays valid.
+module fisherform
+  use, intrinsic :: iso_c_binding
+  use, intrinsic :: iso_fortran_env, only: error_unit
+  implicit none
+  private
+  public :: fisherform_set_num_threads, fisherform_get_num_threads, fisherform_has_extended_precision
+  public :: fisherform_gaussian, fisherform_mixture, fisherform_samples
+  public :: fisherform_activation_named, fisherform_activation_leaky_relu, fisherform_activation_polynomial
+  public :: fisherform_create, fisherform_teacher_student, fisherform_dataset
+
+  integer, parameter, public :: FISHERFORM_OK = 0, FISHERFORM_INVALID_ARGUMENT = 1, FISHERFORM_SINGULAR = 2, &
+                                FISHERFORM_NOT_CONVERGED = 3, FISHERFORM_UNRESOLVED = 4, &
+                                FISHERFORM_OUT_OF_MEMORY = 5, FISHERFORM_INTERNAL_ERROR = 6, &
+                                FISHERFORM_CALLBACK_FAILED = 7
+  integer, parameter :: message_length = 512
+
+  type, public :: fisherform_inputs
+    type(c_ptr) :: handle = c_null_ptr
+  contains
+    procedure :: destroy => destroy_inputs
+  end type
+
+  type, public :: fisherform_activation
+    type(c_ptr) :: handle = c_null_ptr
+  contains
+    procedure :: destroy => destroy_activation
+  end type
+
+  type, public :: fisherform_fisher
+    type(c_ptr) :: handle = c_null_ptr
+  contains
+    procedure :: size => fisher_size
+    procedure :: product => apply
+    procedure :: update, dense, solve, logdet, pseudo_logdet, rcond, diagonal, eigenvalues
+    procedure :: set_digits, evaluate
+    procedure :: destroy => destroy_fisher
+  end type
+
+  type, public :: fisherform_task
+    type(c_ptr) :: handle = c_null_ptr
+  contains
+    procedure :: loss, gradient
+    procedure :: destroy => destroy_task
+  end type
+
+  !> cov is a matrix, or its diagonal.
+  interface fisherform_gaussian
+    module procedure gaussian_full, gaussian_diagonal
+  end interface
+
+  abstract interface
+    integer(c_int) function fill_vector(fisher, out, length, error) bind(c)
+      import
+      type(c_ptr), value :: fisher
+      real(c_double), intent(inout) :: out(*)
+      integer(c_size_t), value :: length
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function give_number(fisher, out, error) bind(c)
+      import
+      type(c_ptr), value :: fisher
+      real(c_double), intent(out) :: out
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    subroutine release(handle) bind(c)
+      import
+      type(c_ptr), value :: handle
+    end subroutine
+  end interface
+  procedure(fill_vector), bind(c, name="fisherform_dense") :: c_dense
+  procedure(fill_vector), bind(c, name="fisherform_diagonal") :: c_diagonal
+  procedure(fill_vector), bind(c, name="fisherform_eigenvalues") :: c_eigenvalues
+  procedure(give_number), bind(c, name="fisherform_rcond") :: c_rcond
+  procedure(give_number), bind(c, name="fisherform_pseudo_logdet") :: c_pseudo_logdet
+  procedure(release), bind(c, name="fisherform_destroy") :: c_destroy
+  procedure(release), bind(c, name="fisherform_inputs_destroy") :: c_inputs_destroy
+  procedure(release), bind(c, name="fisherform_activation_destroy") :: c_activation_destroy
+  procedure(release), bind(c, name="fisherform_task_destroy") :: c_task_destroy
+
+  interface
+    integer(c_int) function c_set_num_threads(count, error) bind(c, name="fisherform_set_num_threads")
+      import
+      integer(c_int), value :: count
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_get_num_threads() bind(c, name="fisherform_get_num_threads")
+      import
+    end function
+    integer(c_int) function c_has_extended_precision() bind(c, name="fisherform_has_extended_precision")
+      import
+    end function
+    integer(c_int) function c_gaussian(n, cov, cov_length, mean, mean_length, out, error) &
+        bind(c, name="fisherform_gaussian")
+      import
+      integer(c_size_t), value :: n, cov_length, mean_length
+      real(c_double), intent(in) :: cov(*), mean(*)
+      type(c_ptr), intent(out) :: out
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_mixture(weights, components, count, out, error) &
+        bind(c, name="fisherform_mixture")
+      import
+      real(c_double), intent(in) :: weights(*)
+      type(c_ptr), intent(in) :: components(*)
+      integer(c_size_t), value :: count
+      type(c_ptr), intent(out) :: out
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_samples(rows, n, x, length, out, error) bind(c, name="fisherform_samples")
+      import
+      integer(c_size_t), value :: rows, n, length
+      real(c_double), intent(in) :: x(*)
+      type(c_ptr), intent(out) :: out
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_activation_named(name, out, error) bind(c, name="fisherform_activation_named")
+      import
+      character(kind=c_char), intent(in) :: name(*)
+      type(c_ptr), intent(out) :: out
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_activation_leaky_relu(slope, out, error) &
+        bind(c, name="fisherform_activation_leaky_relu")
+      import
+      real(c_double), value :: slope
+      type(c_ptr), intent(out) :: out
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_activation_polynomial(coefficients, length, out, error) &
+        bind(c, name="fisherform_activation_polynomial")
+      import
+      real(c_double), intent(in) :: coefficients(*)
+      integer(c_size_t), value :: length
+      type(c_ptr), intent(out) :: out
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_create_with_activation(inputs, phi, units, outputs, flags, theta, length, free, &
+                                                     out, error) &
+        bind(c, name="fisherform_create_with_activation")
+      import
+      type(c_ptr), value :: inputs, phi
+      integer(c_size_t), value :: units, outputs, length
+      integer(c_int), value :: flags
+      real(c_double), intent(in) :: theta(*)
+      integer(c_signed_char), intent(in) :: free(*)
+      type(c_ptr), intent(out) :: out
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_size_t) function c_size(fisher) bind(c, name="fisherform_size")
+      import
+      type(c_ptr), value :: fisher
+    end function
+    integer(c_int) function c_update(fisher, theta, length, error) bind(c, name="fisherform_update")
+      import
+      type(c_ptr), value :: fisher
+      real(c_double), intent(in) :: theta(*)
+      integer(c_size_t), value :: length
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_product(fisher, v, out, length, error) bind(c, name="fisherform_product")
+      import
+      type(c_ptr), value :: fisher
+      real(c_double), intent(in) :: v(*)
+      real(c_double), intent(inout) :: out(*)
+      integer(c_size_t), value :: length
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_solve(fisher, g, x, length, damping, rtol, error) &
+        bind(c, name="fisherform_solve")
+      import
+      type(c_ptr), value :: fisher
+      real(c_double), intent(in) :: g(*)
+      real(c_double), intent(inout) :: x(*)
+      integer(c_size_t), value :: length
+      real(c_double), value :: damping, rtol
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_logdet(fisher, damping, out, error) bind(c, name="fisherform_logdet")
+      import
+      type(c_ptr), value :: fisher
+      real(c_double), value :: damping
+      real(c_double), intent(out) :: out
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_set_digits(fisher, digits, error) bind(c, name="fisherform_set_digits")
+      import
+      type(c_ptr), value :: fisher
+      integer(c_int), value :: digits
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_evaluate(fisher, rows, x, x_length, out, out_length, error) &
+        bind(c, name="fisherform_evaluate")
+      import
+      type(c_ptr), value :: fisher
+      integer(c_size_t), value :: rows, x_length, out_length
+      real(c_double), intent(in) :: x(*)
+      real(c_double), intent(inout) :: out(*)
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_teacher_student(teacher, out, error) bind(c, name="fisherform_teacher_student")
+      import
+      type(c_ptr), value :: teacher
+      type(c_ptr), intent(out) :: out
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_dataset(rows, n, outputs, x, x_length, y, y_length, out, error) &
+        bind(c, name="fisherform_dataset")
+      import
+      integer(c_size_t), value :: rows, n, outputs, x_length, y_length
+      real(c_double), intent(in) :: x(*), y(*)
+      type(c_ptr), intent(out) :: out
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_loss(task, student, out, error) bind(c, name="fisherform_loss")
+      import
+      type(c_ptr), value :: task, student
+      real(c_double), intent(out) :: out
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_gradient(task, student, out, length, error) bind(c, name="fisherform_gradient")
+      import
+      type(c_ptr), value :: task, student
+      real(c_double), intent(inout) :: out(*)
+      integer(c_size_t), value :: length
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+  end interface
+
+contains
+
+  subroutine fisherform_set_num_threads(count, stat, errmsg)
+    integer, intent(in) :: count
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    status = c_set_num_threads(int(count, c_int), error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  integer function fisherform_get_num_threads()
+    fisherform_get_num_threads = c_get_num_threads()
+  end function
+
+  logical function fisherform_has_extended_precision()
+    fisherform_has_extended_precision = c_has_extended_precision() /= 0
+  end function
+
+  subroutine gaussian_full(inputs, cov, mean, stat, errmsg)
+    type(fisherform_inputs), intent(out) :: inputs
+    real(c_double), intent(in) :: cov(:, :)
+    real(c_double), intent(in), optional :: mean(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    if (size(cov, 1) /= size(cov, 2)) then
+      call fail(FISHERFORM_INVALID_ARGUMENT, "cov must be square", stat, errmsg)
+      return
+    end if
+    status = new_gaussian(inputs, size(cov, 1, c_size_t), cov, size(cov, kind=c_size_t), mean, error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine gaussian_diagonal(inputs, cov, mean, stat, errmsg)
+    type(fisherform_inputs), intent(out) :: inputs
+    real(c_double), intent(in) :: cov(:)
+    real(c_double), intent(in), optional :: mean(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    status = new_gaussian(inputs, size(cov, kind=c_size_t), cov, size(cov, kind=c_size_t), mean, error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  integer function new_gaussian(inputs, n, cov, length, mean, error) result(status)
+    type(fisherform_inputs), intent(out) :: inputs
+    integer(c_size_t), intent(in) :: n, length
+    real(c_double), intent(in) :: cov(*)
+    real(c_double), intent(in), optional :: mean(:)
+    character(kind=c_char), intent(out) :: error(*)
+    if (present(mean)) then
+      status = c_gaussian(n, cov, length, mean, size(mean, kind=c_size_t), inputs%handle, error)
+    else
+      status = c_gaussian(n, cov, length, spread(0.0_c_double, 1, n), n, inputs%handle, error)
+    end if
+  end function
+
+  subroutine fisherform_mixture(inputs, weights, components, stat, errmsg)
+    type(fisherform_inputs), intent(out) :: inputs
+    real(c_double), intent(in) :: weights(:)
+    type(fisherform_inputs), intent(in) :: components(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    if (size(weights) /= size(components)) then
+      call fail(FISHERFORM_INVALID_ARGUMENT, "weights and components must have the same size", stat, errmsg)
+      return
+    end if
+    status = c_mixture(weights, [components%handle], size(weights, kind=c_size_t), inputs%handle, error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine fisherform_samples(inputs, x, stat, errmsg)
+    type(fisherform_inputs), intent(out) :: inputs
+    real(c_double), intent(in) :: x(:, :)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    status = c_samples(size(x, 2, c_size_t), size(x, 1, c_size_t), x, size(x, kind=c_size_t), &
+                       inputs%handle, error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine fisherform_activation_named(activation, name, stat, errmsg)
+    type(fisherform_activation), intent(out) :: activation
+    character(*), intent(in) :: name
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    status = c_activation_named(trim(name)//c_null_char, activation%handle, error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine fisherform_activation_leaky_relu(activation, slope, stat, errmsg)
+    type(fisherform_activation), intent(out) :: activation
+    real(c_double), intent(in) :: slope
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    status = c_activation_leaky_relu(slope, activation%handle, error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  !> The constant comes first.
+  subroutine fisherform_activation_polynomial(activation, coefficients, stat, errmsg)
+    type(fisherform_activation), intent(out) :: activation
+    real(c_double), intent(in) :: coefficients(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    status = c_activation_polynomial(coefficients, size(coefficients, kind=c_size_t), activation%handle, error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  !> By default the units are erf, with one output and no biases, and every parameter is free.
+  subroutine fisherform_create(fisher, inputs, hidden_units, theta, activation, outputs, bias, output_bias, &
+                               free, stat, errmsg)
+    type(fisherform_fisher), intent(out) :: fisher
+    type(fisherform_inputs), intent(in) :: inputs
+    integer, intent(in) :: hidden_units
+    real(c_double), intent(in) :: theta(:)
+    type(fisherform_activation), intent(in), optional :: activation
+    integer, intent(in), optional :: outputs
+    logical, intent(in), optional :: bias, output_bias, free(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer(c_signed_char), allocatable :: mask(:)
+    type(c_ptr) :: phi
+    integer :: status, flags, output_count
+    allocate (mask(size(theta)), source=1_c_signed_char)
+    if (present(free)) then
+      if (size(free) /= size(theta)) then
+        call fail(FISHERFORM_INVALID_ARGUMENT, "free and theta must have the same size", stat, errmsg)
+        return
+      end if
+      where (.not. free) mask = 0
+    end if
+    flags = 0
+    if (present(bias)) flags = flags + merge(1, 0, bias)
+    if (present(output_bias)) flags = flags + merge(2, 0, output_bias)
+    output_count = 1
+    if (present(outputs)) output_count = outputs
+    if (present(activation)) then
+      phi = activation%handle
+    else
+      status = c_activation_named("erf"//c_null_char, phi, error)
+    end if
+    status = c_create_with_activation(inputs%handle, phi, int(hidden_units, c_size_t), &
+                                      int(output_count, c_size_t), int(flags, c_int), theta, &
+                                      size(theta, kind=c_size_t), mask, fisher%handle, error)
+    if (.not. present(activation)) call c_activation_destroy(phi)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  integer function fisher_size(self)
+    class(fisherform_fisher), intent(in) :: self
+    fisher_size = int(c_size(self%handle))
+  end function
+
+  subroutine update(self, theta, stat, errmsg)
+    class(fisherform_fisher), intent(in) :: self
+    real(c_double), intent(in) :: theta(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    status = c_update(self%handle, theta, size(theta, kind=c_size_t), error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine dense(self, out, stat, errmsg)
+    class(fisherform_fisher), intent(in) :: self
+    real(c_double), intent(out) :: out(:, :)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    if (size(out, 1) /= size(out, 2)) then
+      call fail(FISHERFORM_INVALID_ARGUMENT, "out must be square", stat, errmsg)
+      return
+    end if
+    status = c_dense(self%handle, out, size(out, kind=c_size_t), error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine apply(self, v, out, stat, errmsg)
+    class(fisherform_fisher), intent(in) :: self
+    real(c_double), intent(in) :: v(:)
+    real(c_double), intent(out) :: out(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    if (size(v) /= size(out)) then
+      call fail(FISHERFORM_INVALID_ARGUMENT, "v and out must have the same size", stat, errmsg)
+      return
+    end if
+    status = c_product(self%handle, v, out, size(v, kind=c_size_t), error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine solve(self, g, x, damping, rtol, stat, errmsg)
+    class(fisherform_fisher), intent(in) :: self
+    real(c_double), intent(in) :: g(:)
+    real(c_double), intent(out) :: x(:)
+    real(c_double), intent(in), optional :: damping, rtol
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    if (size(g) /= size(x)) then
+      call fail(FISHERFORM_INVALID_ARGUMENT, "g and x must have the same size", stat, errmsg)
+      return
+    end if
+    status = c_solve(self%handle, g, x, size(g, kind=c_size_t), given(damping, 0.0_c_double), &
+                     given(rtol, 1e-10_c_double), error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine logdet(self, out, damping, stat, errmsg)
+    class(fisherform_fisher), intent(in) :: self
+    real(c_double), intent(out) :: out
+    real(c_double), intent(in), optional :: damping
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    status = c_logdet(self%handle, given(damping, 0.0_c_double), out, error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine pseudo_logdet(self, out, stat, errmsg)
+    class(fisherform_fisher), intent(in) :: self
+    real(c_double), intent(out) :: out
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    status = c_pseudo_logdet(self%handle, out, error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine rcond(self, out, stat, errmsg)
+    class(fisherform_fisher), intent(in) :: self
+    real(c_double), intent(out) :: out
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    status = c_rcond(self%handle, out, error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine diagonal(self, out, stat, errmsg)
+    class(fisherform_fisher), intent(in) :: self
+    real(c_double), intent(out) :: out(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    status = c_diagonal(self%handle, out, size(out, kind=c_size_t), error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine eigenvalues(self, out, stat, errmsg)
+    class(fisherform_fisher), intent(in) :: self
+    real(c_double), intent(out) :: out(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    status = c_eigenvalues(self%handle, out, size(out, kind=c_size_t), error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine set_digits(self, digits, stat, errmsg)
+    class(fisherform_fisher), intent(in) :: self
+    integer, intent(in) :: digits
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    status = c_set_digits(self%handle, int(digits, c_int), error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine evaluate(self, x, out, stat, errmsg)
+    class(fisherform_fisher), intent(in) :: self
+    real(c_double), intent(in) :: x(:, :)
+    real(c_double), intent(out) :: out(:, :)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    if (size(x, 2) /= size(out, 2)) then
+      call fail(FISHERFORM_INVALID_ARGUMENT, "x and out must each have a column for each sample", stat, errmsg)
+      return
+    end if
+    status = c_evaluate(self%handle, size(x, 2, c_size_t), x, size(x, kind=c_size_t), out, &
+                        size(out, kind=c_size_t), error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine fisherform_teacher_student(task, teacher, stat, errmsg)
+    type(fisherform_task), intent(out) :: task
+    type(fisherform_fisher), intent(in) :: teacher
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    status = c_teacher_student(teacher%handle, task%handle, error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine fisherform_dataset(task, x, y, stat, errmsg)
+    type(fisherform_task), intent(out) :: task
+    real(c_double), intent(in) :: x(:, :), y(:, :)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    status = c_dataset(size(x, 2, c_size_t), size(x, 1, c_size_t), size(y, 1, c_size_t), x, &
+                       size(x, kind=c_size_t), y, size(y, kind=c_size_t), task%handle, error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine loss(self, student, out, stat, errmsg)
+    class(fisherform_task), intent(in) :: self
+    type(fisherform_fisher), intent(in) :: student
+    real(c_double), intent(out) :: out
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    status = c_loss(self%handle, student%handle, out, error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine gradient(self, student, out, stat, errmsg)
+    class(fisherform_task), intent(in) :: self
+    type(fisherform_fisher), intent(in) :: student
+    real(c_double), intent(out) :: out(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char) :: error(message_length)
+    integer :: status
+    status = c_gradient(self%handle, student%handle, out, size(out, kind=c_size_t), error)
+    call report(status, error, stat, errmsg)
+  end subroutine
+
+  subroutine destroy_inputs(self)
+    class(fisherform_inputs), intent(inout) :: self
+    call c_inputs_destroy(self%handle)
+    self%handle = c_null_ptr
+  end subroutine
+
+  subroutine destroy_activation(self)
+    class(fisherform_activation), intent(inout) :: self
+    call c_activation_destroy(self%handle)
+    self%handle = c_null_ptr
+  end subroutine
+
+  subroutine destroy_fisher(self)
+    class(fisherform_fisher), intent(inout) :: self
+    call c_destroy(self%handle)
+    self%handle = c_null_ptr
+  end subroutine
+
+  subroutine destroy_task(self)
+    class(fisherform_task), intent(inout) :: self
+    call c_task_destroy(self%handle)
+    self%handle = c_null_ptr
+  end subroutine
+
+  real(c_double) function given(value, otherwise)
+    real(c_double), intent(in), optional :: value
+    real(c_double), intent(in) :: otherwise
+    given = otherwise
+    if (present(value)) given = value
+  end function
+
+  subroutine report(status, error, stat, errmsg)
+    integer, intent(in) :: status
+    character(kind=c_char), intent(in) :: error(message_length)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(message_length) :: message
+    if (present(stat)) stat = status
+    if (status == FISHERFORM_OK) return
+    message = transfer(error, message)
+    call fail(status, message(:index(message, c_null_char) - 1), stat, errmsg)
+  end subroutine
+
+  subroutine fail(status, message, stat, errmsg)
+    integer, intent(in) :: status
+    character(*), intent(in) :: message
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    if (present(errmsg)) errmsg = message
+    if (present(stat)) then
+      stat = status
+    else
+      write (error_unit, "(2a)") "fisherform: ", message
+      flush (error_unit)
+      error stop 1
+    end if
+  end subroutine
+
+end module
