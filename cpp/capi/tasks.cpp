@@ -1,5 +1,5 @@
 // The network's outputs, and its loss and gradient on a task.
-#include <fisherform/moments/responses.hpp>
+#include <fisherform/moments/evaluate.hpp>
 
 #include "handles.hpp"
 
