@@ -26,7 +26,8 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 def test_the_examples_run(page):
     names = {}
     exec("\n".join(code_in(page, "python")), names)
-    assert names["F"].shape == (6, 6)
+    assert names["ff"] is ff
+    assert "F" not in names or names["F"].shape == (6, 6)
 
 
 def test_the_network_file_is_valid():

@@ -1,6 +1,8 @@
 // The Python module, built once for any CPU.
 #include "bayes.hpp"
+#include "laplace.hpp"
 #include "learning.hpp"
+#include "online.hpp"
 #include "process.hpp"
 
 const fisherform::detail::Kernels<double>& fisherform::detail::double_kernels() {
@@ -13,5 +15,7 @@ PYBIND11_MODULE(_core, module) {
   bind_model(module);
   bind_fisher(module);
   bind_learning(module);
+  bind_online(module);
+  bind_laplace(module);
   bind_bayes(module);
 }

@@ -1,6 +1,7 @@
 """The exact Fisher information matrix of one-hidden-layer networks under Gaussian input."""
 
-from . import _pickles, activations, bayes, lemma, plot
+from . import _pickles, activations, bayes, lemma, online, plot
+from ._laplace.fit import Laplace, ModeWarning, laplace
 from ._learning.optimizers import AdaptiveNaturalGradient, GradientDescent, NaturalGradient
 from ._learning.run import Run, ZeroCrossing, flow, train
 from ._learning.sweep import FailedRun, sweep
@@ -23,6 +24,8 @@ __all__ = [
     "Gaussian",
     "GaussianMixture",
     "GradientDescent",
+    "Laplace",
+    "ModeWarning",
     "NaturalGradient",
     "Nearest",
     "Network",
@@ -43,7 +46,9 @@ __all__ = [
     "get_config",
     "get_include",
     "get_num_threads",
+    "laplace",
     "lemma",
+    "online",
     "plot",
     "set_num_threads",
     "show_config",

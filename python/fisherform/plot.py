@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._laplace.fit import Laplace
 from ._learning.run import Run
 from ._learning.sweep import FailedRun
 from ._operator.fisher import Fisher
@@ -22,7 +23,7 @@ from ._support.arrays import Array, as_array, as_integer, require_type
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["J", "band", "h1", "h2", "loss", "matrix", "rcond", "spectrum", "w"]
+__all__ = ["J", "band", "fit", "h1", "h2", "loss", "matrix", "rcond", "spectrum", "w"]
 
 _Runs = Run | Iterable[Run | FailedRun] | Mapping[str, Run]
 _LABELS = {"loss": "loss", "rcond": r"$\lambda_{\min}/\lambda_{\max}$"}
@@ -120,6 +121,52 @@ def spectrum(fisher: Fisher | ArrayLike, ax: Axes | None = None, **style: Any) -
     ax.locator_params(axis="x", integer=True)
     ax.set(xlabel="rank", ylabel="eigenvalue")
     _log_scale(ax)
+    return _legend(ax)
+
+
+def fit(
+    laplace: Laplace,
+    X: ArrayLike | None = None,
+    ax: Axes | None = None,
+    *,
+    along: int = 0,
+    output: int = 0,
+    **style: Any,
+) -> Axes:
+    """A Laplace fit against input `along`, with bands of two standard deviations for f and for y.
+
+    The curve runs through the rows of X. By default the input sweeps its range and a little more,
+    with the others at their means. Each data point shows its residual from that curve.
+    """
+    require_type("laplace", laplace, Laplace)
+    net, data = laplace.net, laplace.data
+    along = as_integer("along", along, 0, net.input_size - 1)
+    output = as_integer("output", output, 0, net.output_size - 1)
+    seen = data.X[:, along]
+    if X is None:
+        margin = np.ptp(seen) / 4 or 1.0
+        rows = np.tile(data.X.mean(axis=0), (300, 1))
+        rows[:, along] = np.linspace(seen.min() - margin, seen.max() + margin, len(rows))
+    else:
+        rows = laplace._named._samples(X)[0]
+
+    def column(values: Any) -> Array:
+        return np.asarray(values).reshape(len(values), -1)[:, output]
+
+    mean, std = map(column, laplace.predict(rows, return_std=True))
+    order = np.argsort(rows[:, along], kind="stable")
+    x, mean, std = rows[order, along], mean[order], std[order]
+    ax = _axes(ax)
+    (line,) = ax.plot(x, mean, **style)
+    noisy = np.sqrt(std**2 + laplace.noise_variance)
+    for width, alpha, label in [(noisy, 0.12, r"$y \pm 2\sigma$"), (std, 0.3, r"$f \pm 2\sigma$")]:
+        shade: dict[str, Any] = {"color": line.get_color(), "alpha": alpha, "linewidth": 0}
+        ax.fill_between(x, mean - 2 * width, mean + 2 * width, label=label, **shade)
+    moved = np.tile(rows.mean(axis=0), (len(seen), 1))
+    moved[:, along] = seen
+    points = column(data.y) + (column(net(moved)) - column(net(data.X)))
+    ax.plot(seen, points, ".", color="black", markersize=3, alpha=0.6)
+    ax.set(xlabel=f"$x_{{{along}}}$", ylabel="$y$" if net.output_size == 1 else f"$y_{{{output}}}$")
     return _legend(ax)
 
 

@@ -1,0 +1,1 @@
+#include <fisherform/learning/online/equations.ipp>

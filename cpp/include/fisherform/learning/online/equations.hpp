@@ -1,0 +1,52 @@
+// Online learning on white inputs as n → ∞: the right-hand side of the order-parameter equations.
+// The first K of the units are the student's and the rest the teacher's. C holds the products of their
+// weight vectors, and ω = (w, −w_teacher). A step is η/n, and time is steps/n.
+#pragma once
+
+#include <memory>
+
+#include "../../activations/activation.hpp"
+
+namespace fisherform::detail {
+
+/// Beyond this size, an overlap or an output weight has diverged.
+inline constexpr double largest_overlap = 1e30;
+
+struct OnlineRule {
+  double noise_variance = 0, weight_decay = 0;
+  bool natural = false;
+  double damping = 0;
+  bool trains_w = false;
+};
+
+/// A state is a flat vector of K rows (Q_i·, R_i·, w_i), and so are these.
+struct OnlineVelocity {
+  Vector<double> value;
+  Vector<double> rounding;  // the size of each entry's rounding error
+  double conditioning = 1;  // of the matrix that natural gradient inverts, scaled to a unit diagonal
+};
+
+/// Holds work arrays, so one thread at a time may use it.
+class OnlineEquations {
+ public:
+  OnlineEquations(const ActivationFunction& activation, Index students, const MatrixView& T,
+                  const VectorView& teacher_w, const OnlineRule& rule);
+  OnlineEquations(OnlineEquations&&) noexcept;
+  OnlineEquations& operator=(OnlineEquations&&) noexcept;
+  ~OnlineEquations();
+
+  /// The generalisation error ½·ωᵀ·M00·ω.
+  double loss(const VectorView& state);
+  /// An ODE solver's trial points lie a little outside the semidefinite matrices, and C may too.
+  /// The value is NaN where the state is far out of range, or natural gradient has no direction. The
+  /// conditioning is then infinite in the second case.
+  OnlineVelocity velocity(const VectorView& state, double eta, double eta_w);
+  /// The largest C_aa at which a velocity takes a bearable time.
+  double largest_variance() const;
+
+ private:
+  struct Work;
+  std::unique_ptr<Work> work_;
+};
+
+}  // namespace fisherform::detail

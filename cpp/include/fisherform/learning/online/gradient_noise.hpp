@@ -1,0 +1,176 @@
+// S_ij = E[φ′(h_i)·φ′(h_j)·e²] for the error e = Σ_a ω_a·φ(h_a). One example's gradient has that covariance
+// in each of the n directions across the units' span, which is what makes Q grow by η².
+#pragma once
+
+#include <optional>
+
+#include "../../activations/respond.hpp"
+#include "equations.hpp"
+#include "fields.hpp"
+#include "kinked_noise.hpp"
+
+namespace fisherform::detail {
+
+class GradientNoise {
+ public:
+  GradientNoise(const ActivationFunction& activation, Index units) : activation_(activation), units_(units) {}
+
+  /// `slopes` holds M11 for the student's units, and S has its shape.
+  Matrix<double> operator()(const MatrixView& C, const Vector<double>& omega, const Matrix<double>& slopes) {
+    const Index students = slopes.rows();
+    Matrix<double> S(students, students);
+    if (phi().kinked) correlate(C);
+    for (Index i = 0; i < students; ++i) {
+      for (Index j = 0; j <= i; ++j) {
+        check_interrupt();
+        S(i, j) = S(j, i) = phi().kinked       ? along_path(C, omega, i, j)
+                            : gaussian_slope() ? slopes(i, j) * tilted(C, omega, i, j)
+                                               : on_grid(C, omega, i, j);
+      }
+    }
+    return S;
+  }
+
+  /// The grid has about 500 nodes a side here.
+  double largest_variance() const {
+    return phi().kinked || gaussian_slope() || phi().degree >= 0 ? largest_overlap : 130 * square(bend());
+  }
+  /// The rounding error of S, over that of one pair moment.
+  double rounding_growth() const { return phi().kinked || phi().evaluate ? 100 : 1; }
+
+ private:
+  static constexpr Index nodes_at_once = 64;
+
+  const ActivationData& phi() const { return traits_of(activation_); }
+  bool gaussian_slope() const {
+    return phi().nodes.size() == 1 && phi().nodes[0].weight[0] == 0 && phi().nodes[0].weight[2] == 0 &&
+           phi().slope == 0;
+  }
+
+  /// Where φ′ is a Gaussian of variance λ², it acts as an observation "h = 0" with that noise.
+  double tilted(const MatrixView& C, const Vector<double>& omega, Index i, Index j) {
+    Matrix<double> given = C;
+    for (const Index seen : {i, j}) {
+      const Vector<double> column = given.row(seen).transpose();
+      const double variance = phi().nodes[0].scale_squared + column[seen];
+      for (Index a = 0; a < units_; ++a) {
+        for (Index b = 0; b < units_; ++b) given(a, b) -= column[a] * column[b] / variance;
+      }
+    }
+    if (!fields_[0]) fields_[0].emplace(activation_, units_);
+    fields_[0]->update(given);
+    return fields_[0]->mean_square(omega);
+  }
+
+  void correlate(const MatrixView& C) {
+    correlations_ = C;
+    double least_gap = 1;
+    for (Index a = 0; a < units_; ++a) {
+      for (Index b = 0; b < units_; ++b) {
+        const double scale = deviation(C, a) * deviation(C, b);
+        correlations_(a, b) = a == b ? 1 : scale > 0 ? std::clamp(C(a, b) / scale, -1.0, 1.0) : 0;
+        if (a != b) least_gap = std::min(least_gap, 1 - std::abs(correlations_(a, b)));
+      }
+    }
+    path_ = least_gap > 1e-2 ? &PathRule::of<48>() : &PathRule::of<96>();
+  }
+
+  double along_path(const MatrixView& C, const Vector<double>& omega, Index i, Index j) const {
+    Vector<double> sums(units_);
+    const double time = 50 * static_cast<double>(units_ * units_ * path_->t.size());
+    parallel_for(units_, threads_for(time), [&](Index a, int) {
+      sums[a] = 0;
+      for (Index b = 0; b <= a; ++b) {
+        const Index four[] = {i, j, a, b};
+        double rho[4][4];
+        for (int at = 0; at < 16; ++at) rho[at / 4][at % 4] = correlations_(four[at / 4], four[at % 4]);
+        sums[a] += (a == b ? 1 : 2) * omega[a] * omega[b] * deviation(C, a) * deviation(C, b) *
+                   kinked_four_moment(rho, phi().slope, phi().nodes[0].weight[0], *path_);
+      }
+    });
+    return sums.sum();
+  }
+
+  static double deviation(const MatrixView& C, Index a) { return std::sqrt(std::max(C(a, a), 0.0)); }
+  /// The length over which φ bends, on the scale where that of tanh and of GELU is 1.
+  double bend() const { return std::isfinite(phi().strip) ? phi().strip * 2 / pi<double>() : 1; }
+
+  struct Node {
+    double first, second, weight;
+  };
+
+  /// Trapezoids on a disc of white coordinates, or on a line. Their error is about 1e-9 of S.
+  std::vector<Node> grid(double variance, bool plane) const {
+    const bool polynomial = phi().degree >= 0;
+    const double radius = polynomial ? 7 + 1.7 * std::sqrt(phi().degree) : 7.2;
+    // Poles need a finer step, and on the line, where φ′ comes squared, they are of a higher order.
+    const double spacing = !plane ? 0.5 : std::isfinite(phi().strip) ? 0.66 : 0.8;
+    const double step =
+        polynomial ? 2 * pi<double>() / (radius + 1) : spacing / std::sqrt(1 + 4 * variance / square(bend()));
+    const auto reach = static_cast<Index>(radius / step);
+    const double cell = step / std::sqrt(2 * pi<double>());
+    const bool even = phi().reflection.pure();  // then so is the integrand
+    std::vector<Node> nodes;
+    for (Index u = even ? 0 : -reach; u <= reach; ++u) {
+      for (Index v = plane ? -reach : 0; v <= (plane ? reach : 0); ++v) {
+        const double x = step * static_cast<double>(u), y = step * static_cast<double>(v);
+        const double weight = (plane ? cell : 1) * cell * (even && u > 0 ? 2 : 1);
+        if (x * x + y * y <= radius * radius)
+          nodes.push_back({x, y, weight * std::exp(-(x * x + y * y) / 2)});
+      }
+    }
+    return nodes;
+  }
+
+  /// Given h_i and h_j, the other fields have means, and E e² is a sum of their pair moments.
+  double on_grid(const MatrixView& C, const Vector<double>& omega, Index i, Index j) {
+    Matrix<double> given = C;
+    const Vector<double> first = eliminate_field(given, i), second = eliminate_field(given, j);
+    std::vector<Index> rest;
+    double variance = 0;
+    for (Index a = 0; a < units_; ++a) {
+      if (a != i && a != j) rest.push_back(a);
+      variance = std::max(variance, square(first[a]) + square(second[a]));
+    }
+    const auto others = static_cast<Index>(rest.size());
+    Matrix<double> covariance(others, others);
+    Vector<double> gains(others);
+    for (Index a = 0; a < others; ++a) {
+      gains[a] = omega[rest[a]];
+      for (Index b = 0; b < others; ++b) covariance(a, b) = given(rest[a], rest[b]);
+    }
+    std::optional<Fields>& fields = fields_[i == j ? 0 : 1];
+    if (!fields) fields.emplace(activation_, others, nodes_at_once, true);
+
+    std::vector<Node> nodes = grid(variance, i != j);
+    const auto count = static_cast<Index>(nodes.size());
+    nodes.resize(blocks_of(count, nodes_at_once) * nodes_at_once, Node{});
+    double sum = 0;
+    for (Index start = 0; start < count; start += nodes_at_once) {
+      double value[2 * nodes_at_once], slope[2 * nodes_at_once];
+      for (Index at = 0; at < nodes_at_once; ++at) {
+        const Node& node = nodes[start + at];
+        const auto mean = [&](Index a) { return first[a] * node.first + second[a] * node.second; };
+        value[2 * at] = mean(i), value[2 * at + 1] = mean(j);
+        for (Index a = 0; a < others; ++a) fields->mean(at, a) = mean(rest[a]);
+      }
+      respond<double>(phi(), value, 2 * nodes_at_once, value, slope);
+      fields->update(covariance);
+      for (Index at = 0; at < std::min(nodes_at_once, count - start); ++at) {
+        const double known = omega[i] * value[2 * at] + (i == j ? 0 : omega[j] * value[2 * at + 1]);
+        sum += nodes[start + at].weight * slope[2 * at] * slope[2 * at + 1] *
+               fields->mean_square(gains, at, known);
+      }
+      check_interrupt();
+    }
+    return sum;
+  }
+
+  ActivationFunction activation_;
+  Index units_;
+  std::optional<Fields> fields_[2];
+  Matrix<double> correlations_;
+  const PathRule* path_ = nullptr;
+};
+
+}  // namespace fisherform::detail

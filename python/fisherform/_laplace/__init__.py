@@ -1,0 +1,1 @@
+"""The Laplace approximation about a fitted network."""

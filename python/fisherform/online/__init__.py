@@ -1,0 +1,6 @@
+"""Online learning as n → ∞: the order-parameter equations of Saad and Solla."""
+
+from ._flow import Path, flow
+from ._state import State
+
+__all__ = ["Path", "State", "flow"]

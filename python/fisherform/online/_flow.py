@@ -1,0 +1,234 @@
+"""Integrates the order-parameter equations."""
+
+from __future__ import annotations
+
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._learning.integration import _as_times
+from .._support.arrays import (
+    Array,
+    Immutable,
+    as_integer,
+    as_non_negative,
+    as_number,
+    frozen,
+    require_type,
+)
+from .._support.errors import SingularFisherError
+from .._support.progress import progress_bar
+from ..activations import _traits_of, _warning_once
+from ._state import LARGEST, State, _unchecked
+
+Schedule = Callable[[float], float]
+Rate = float | Schedule
+
+_WORST_CONDITIONING = 1e12
+_ADVICE = {
+    "diverged": "the overlaps grow without bound; lower eta",
+    "singular": "the student's Fisher matrix is singular to working precision; pass a damping",
+    "steep": "a unit is too steep for this activation's quadrature; lower eta, or add weight_decay",
+    "interrupted": "it was interrupted",
+}
+
+
+class Path(Immutable):
+    """What `flow` recorded. The first axis of Q, R, w and loss runs along `times`.
+
+    `stop_reason` is "completed", "diverged", "singular", "steep" or "interrupted". A path that
+    stopped early ends with the last state that it reached.
+    """
+
+    start: State
+    times: Array
+    Q: Array
+    R: Array
+    w: Array
+    loss: Array
+    stop_reason: str
+
+    def __init__(
+        self, start: State, times: Array, Q: Array, R: Array, w: Array, loss: Array, reason: str
+    ) -> None:
+        arrays = {"times": times, "Q": Q, "R": R, "w": w, "loss": loss}
+        self._set(**{name: frozen(np.array(array)) for name, array in arrays.items()})
+        self._set(start=start, stop_reason=reason)
+
+    @property
+    def T(self) -> Array:
+        """The teacher's overlaps, which do not change."""
+        return self.start.T
+
+    def state(self, record: int = -1) -> State:
+        """The state at one record, by default the last. Another flow can start from it."""
+        at = as_integer("record", record, -len(self.times), len(self.times) - 1)
+        start = self.start
+        return _unchecked(
+            self.Q[at], self.R[at], start.T, self.w[at], start.teacher_w, start.activation
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Path, (self.start, self.times, self.Q, self.R, self.w, self.loss, self.stop_reason)
+
+    def __repr__(self) -> str:
+        end = f"t={self.times[-1]:g}, loss={self.loss[-1]:.3g}, {self.stop_reason}"
+        return f"Path({len(self.times)} records, {end})"
+
+
+class _Stopped(Exception):
+    """Its argument is the reason."""
+
+
+class _System:
+    """The equations on the vector y of `State._vector`."""
+
+    def __init__(self, start: State, rule: tuple[Any, ...], eta: Schedule, eta_w: Schedule) -> None:
+        self.start, self.eta, self.eta_w = start, eta, eta_w
+        self.equations = start._equations(rule)
+        self.steepest = self.equations.largest_variance()
+        self.latest: deque[tuple[Array, Array]] = deque(maxlen=2)
+        self.rounding, self.conditioning = np.zeros(0), 1.0
+
+    def unpack(self, y: Array) -> tuple[Array, Array, Array]:
+        K = len(self.start.Q)
+        rows = y.reshape(K, -1)
+        return rows[:, :K], rows[:, K:-1], rows[:, -1]
+
+    def require_in_range(self, y: Array) -> None:
+        if not np.abs(y).max() <= LARGEST:
+            raise _Stopped("diverged")
+        if (
+            self.steepest < LARGEST
+            and max(self.unpack(y)[0].max(), self.start.T.max()) > self.steepest
+        ):
+            raise _Stopped("steep")
+
+    def velocity(self, time: float, y: Array) -> Array:
+        """NaN at a trial point that has none, which makes the solver try a shorter step."""
+        value, self.rounding, self.conditioning = self.equations.velocity(
+            y, self.eta(time), self.eta_w(time)
+        )
+        self.latest.append((y, value))
+        return np.asarray(value)
+
+    def stiffness(self) -> float:
+        """The rate of the mode that dominates the local error, or 0 if rounding hides it.
+
+        A step's last two velocities are at one time, and at points that differ by that error.
+        """
+        (y, velocity), (other_y, other_velocity) = self.latest
+        change, distance = np.abs(velocity - other_velocity).max(), np.abs(y - other_y).max()
+        return float(change / distance) if change > 8 * self.rounding.max() and distance else 0.0
+
+    def steps(self, end: float, rtol: float) -> Iterator[Any]:
+        """The solver after each step.
+
+        It is explicit, because an implicit one strides over the instability that ends a plateau.
+        Each entry is held to rtol of itself, down to the rounding error of its own velocity.
+        """
+        from scipy.integrate import DOP853
+
+        self.require_in_range(first := self.start._vector())
+        step = min(end, 1e-3 / max(self.eta(0.0), self.eta_w(0.0), 1e-300))
+        solver: Any = DOP853(self.velocity, 0.0, first, end, rtol=rtol, first_step=step)
+        while solver.status == "running":
+            if self.conditioning > _WORST_CONDITIONING:
+                raise _Stopped("singular")
+            solver.atol = 4 * solver.h_abs * self.rounding + 1e-300
+            with np.errstate(all="ignore"):
+                solver.step()
+            if solver.status == "failed":
+                raise _Stopped("singular" if self.conditioning > 1e6 else "diverged")
+            # At the edge of stability the error would hover at rtol, and so would the loss.
+            rate = self.stiffness()
+            solver.max_step = min(1.02 * solver.max_step, 4 / rate if rate else np.inf)
+            yield solver
+            self.require_in_range(solver.y)
+
+
+def _schedule(name: str, rate: Rate) -> Schedule:
+    if callable(rate):
+        return lambda time: as_non_negative(f"{name} at time {time:g}", rate(time))
+    constant = as_non_negative(name, rate)
+    return lambda time: constant
+
+
+@_warning_once()
+def flow(
+    start: State,
+    times: ArrayLike,
+    eta: Rate,
+    eta_w: Rate = 0.0,
+    noise_variance: float = 0.0,
+    weight_decay: float = 0.0,
+    natural: bool = False,
+    *,
+    damping: float = 0.0,
+    rtol: float = 1e-10,
+    progress: bool = True,
+) -> Path:
+    """The path of online learning on white inputs as n → ∞, recorded at `times` = steps/n.
+
+    Each fresh example shrinks the trained weights by 1 − weight_decay/n, and takes a step eta/n in
+    J and eta_w/n in w. eta_w = 0 freezes w. A rate is a number or a function of time. With
+    `natural`, the step is along (F + damping·I)⁺∇, for the Fisher matrix of the trained weights.
+    """
+    require_type("start", start, State)
+    require_type("natural", natural, bool, np.bool_)
+    wanted = _as_times(times, 0.0)
+    of_J, of_w = _schedule("eta", eta), _schedule("eta_w", eta_w)
+    rule = (
+        as_non_negative("noise_variance", noise_variance),
+        as_non_negative("weight_decay", weight_decay),
+        bool(natural),
+        as_non_negative("damping", damping),
+        callable(eta_w) or of_w(0.0) > 0,
+    )
+    if damping and not natural:
+        raise ValueError("damping applies only to natural gradient; pass natural=True")
+    if not 1e-13 <= (rtol := as_number("rtol", rtol)) < 1:
+        raise ValueError(f"rtol must be at least 1e-13 and below 1, not {rtol}")
+    if _traits_of(start.activation).kinked and not start.Q.diagonal().all():
+        raise ValueError(
+            f"a student unit has Q_ii = 0, where {start.activation} has no slope; "
+            "give it a small length"
+        )
+
+    system = _System(start, rule, of_J, of_w)
+    records: list[tuple[float, Array, Array, Array, float]] = []
+
+    def record(time: float, y: Array) -> None:
+        records.append((time, *system.unpack(y), system.equations.loss(y)))
+
+    reason, reached = "completed", (0.0, start._vector())
+    try:
+        for _ in wanted[wanted == 0]:
+            record(*reached)
+        with progress_bar("flow", wanted[-1], progress) as bar:
+            for solver in system.steps(wanted[-1], rtol) if wanted[-1] > 0 else ():
+                passed = wanted[len(records) : np.searchsorted(wanted, solver.t, side="right")]
+                between = solver.dense_output() if (passed < solver.t).any() else None
+                for time in passed:
+                    record(time, between(time) if between else solver.y)
+                bar.update(solver.t - reached[0])
+                reached = solver.t, solver.y
+    except (KeyboardInterrupt, _Stopped) as stop:
+        reason = stop.args[0] if isinstance(stop, _Stopped) else "interrupted"
+        if reached[0] == 0 and reason == "singular":
+            raise SingularFisherError(f"natural gradient cannot start: {_ADVICE[reason]}") from None
+        if reached[0] == 0 and reason == "steep":
+            raise ValueError(
+                f"the equations for {start.activation} need Q_ii and T_nn of at most "
+                f"{system.steepest:.0f}; those for erf and the ReLUs have no such limit"
+            ) from None
+        if not records or records[-1][0] < reached[0]:
+            record(*reached)
+        message = f"the flow stopped at t = {records[-1][0]:g}: {_ADVICE[reason]}"
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+    clock, Q, R, w, loss = (np.array(column) for column in zip(*records, strict=True))
+    return Path(start, clock, Q, R, w, loss, reason)
