@@ -13,6 +13,7 @@ import fisherform as ff
 from fisherform.activations import Custom, LeakyReLU, Polynomial
 
 from oracles import assert_close
+from quadrature import exact_fisher
 
 J, W = [[0.9, -0.4], [0.3, 1.1]], [1.0, -0.7]
 
@@ -73,7 +74,8 @@ def test_bad_parameters_are_named(make, error, message):
 
 
 ROWS = ff.Dataset(np.random.default_rng(0).normal(size=(300, 2)))
-both_inputs = pytest.mark.parametrize("inputs", [ROWS], ids=["rows"])
+WHITE = ff.Gaussian(1.0)
+both_inputs = pytest.mark.parametrize("inputs", [ROWS, WHITE], ids=["rows", "Gaussian"])
 
 
 def matrix(function, inputs):
@@ -154,3 +156,52 @@ def test_threads_share_a_custom_function_and_then_let_it_go(inputs):
     del function, fisher
     gc.collect()
     assert alive() is None
+
+
+def elu(z):
+    return np.where(z > 0, z, np.expm1(z))
+
+
+@pytest.mark.parametrize(
+    ("function", "known", "scale"),
+    [(lambda z: np.maximum(z, 0), "relu", 1), (np.tanh, "tanh", 30)],
+    ids=["kink", "steep"],
+)
+def test_a_truncated_series_warns_and_reports_its_error(function, known, scale):
+    net, exact = (
+        ff.Network(scale * np.array(J), W, activation=a) for a in (Custom(function), known)
+    )
+    for _ in range(2):
+        with pytest.warns(
+            ff.PrecisionWarning,
+        ) as caught:
+            F = ff.Fisher(net, WHITE).dense()
+        assert "kink or steep units" in str(caught[0].message)
+        assert {warning.filename for warning in caught} == {__file__}
+    expected = exact_fisher(exact, WHITE)
+    error = np.abs(F - expected).max() / np.abs(expected).max()
+    assert error / 10 < net.truncation_error(WHITE) < 1000 * error
+    assert exact.truncation_error(WHITE) == 0
+
+
+def test_a_smooth_function_has_a_small_truncation_error():
+    mixture = ff.GaussianMixture([0.5, 0.5], [ff.Gaussian(0.5, 1.0), ff.Gaussian(0.2)])
+    assert ff.Network(J, W, [0.1, 0.2], 1.0, Custom(np.tanh)).truncation_error(mixture) < 1e-8
+
+
+def test_a_run_warns_once():
+    net = ff.Network(J, W, activation=Custom(elu))
+    task = ff.TeacherStudent(ff.Network(J, [0.5, 0.2]), WHITE)
+    for start in (
+        lambda: ff.train(net, task, ff.GradientDescent(0.01), 30),
+        lambda: ff.flow(net, task, [0.1], rtol=1e-3),
+        lambda: ff.sweep([net] * 3, task, ff.GradientDescent(0.01), 3),
+    ):
+        with pytest.warns(ff.PrecisionWarning, match=r"Custom\(elu\)") as caught:
+            start()
+        assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_growth_that_stays_finite_on_the_grid_is_noticed():
+    with pytest.raises(ValueError, match="grows too fast"):
+        matrix(lambda z: np.exp(z * z / 2), WHITE)
