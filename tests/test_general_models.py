@@ -57,11 +57,12 @@ def test_a_constant_input_is_a_bias(rng, activation):
 @both_activations
 def test_wide_networks_are_symmetric_for_any_threads(rng, with_threads, activation):
     net = network(rng, 260 if activation == "erf" else 30, 2, 2, True, True, activation)
+    net = net.with_parameters(net.parameters / 2)  # which a coarse grid resolves
     distribution = inputs(rng, 2, "mixture")
     one, three = (with_threads(count, ff.Fisher(net, distribution).dense) for count in (1, 3))
     assert np.array_equal(one, three)
     assert np.array_equal(one, one.T)
-    assert_close(one, fisher_by_definition(net, distribution, 91), 1e-5)
+    assert_close(one, fisher_by_definition(net, distribution, 91), TOLERANCE[activation])
 
 
 @given(fishers())

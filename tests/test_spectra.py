@@ -1,11 +1,23 @@
+import mpmath
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 import fisherform as ff
 
-from examples import fishers, inputs, network
-from oracles import assert_close
+from examples import fishers, inputs, network, papers_models
+from oracles import assert_close, precise_fim
+
+
+@settings(max_examples=25)
+@given(papers_models(most_units=5, most_inputs=2))
+def test_rcond_has_six_digits_however_small_it_is(model):
+    with mpmath.workdps(100):
+        values = sorted(
+            mpmath.eigsy(mpmath.matrix(precise_fim(*model).tolist()), eigvals_only=True)
+        )
+    rcond = ff.Fisher(ff.Network(*model[:2]), ff.Gaussian(model[2])).rcond()
+    assert rcond == pytest.approx(float(values[0] / values[-1]), rel=1e-6, abs=0)
 
 
 @given(fishers(most_units=3, activations=["erf"]))
@@ -14,7 +26,7 @@ def test_spectrum_equals_that_of_the_dense_matrix(fisher):
     expected, values = np.linalg.eigvalsh(F), fisher.eigenvalues()
     assert_close(values, expected, 1e-13)
     assert values[0] >= 0
-    assert fisher.rcond() == pytest.approx(expected[0] / expected[-1], abs=1e-13)
+    assert fisher.rcond() == pytest.approx(values[0] / values[-1], rel=1e-6, abs=0)
     assert fisher.logdet() == pytest.approx(np.log(values).sum(), abs=1e-6)
     count = min(3, len(F))
     top, vectors = fisher.eigh(count)
