@@ -53,35 +53,7 @@ module fisherform
     module procedure gaussian_full, gaussian_diagonal
   end interface
 
-  abstract interface
-    integer(c_int) function fill_vector(fisher, out, length, error) bind(c)
-      import
-      type(c_ptr), value :: fisher
-      real(c_double), intent(inout) :: out(*)
-      integer(c_size_t), value :: length
-      character(kind=c_char), intent(out) :: error(*)
-    end function
-    integer(c_int) function give_number(fisher, out, error) bind(c)
-      import
-      type(c_ptr), value :: fisher
-      real(c_double), intent(out) :: out
-      character(kind=c_char), intent(out) :: error(*)
-    end function
-    subroutine release(handle) bind(c)
-      import
-      type(c_ptr), value :: handle
-    end subroutine
-  end interface
-  procedure(fill_vector), bind(c, name="fisherform_dense") :: c_dense
-  procedure(fill_vector), bind(c, name="fisherform_diagonal") :: c_diagonal
-  procedure(fill_vector), bind(c, name="fisherform_eigenvalues") :: c_eigenvalues
-  procedure(give_number), bind(c, name="fisherform_rcond") :: c_rcond
-  procedure(give_number), bind(c, name="fisherform_pseudo_logdet") :: c_pseudo_logdet
-  procedure(release), bind(c, name="fisherform_destroy") :: c_destroy
-  procedure(release), bind(c, name="fisherform_inputs_destroy") :: c_inputs_destroy
-  procedure(release), bind(c, name="fisherform_activation_destroy") :: c_activation_destroy
-  procedure(release), bind(c, name="fisherform_task_destroy") :: c_task_destroy
-
+  ! Each is written out: gfortran 12 loses `value` when they share an abstract interface.
   interface
     integer(c_int) function c_set_num_threads(count, error) bind(c, name="fisherform_set_num_threads")
       import
@@ -229,6 +201,55 @@ module fisherform
       integer(c_size_t), value :: length
       character(kind=c_char), intent(out) :: error(*)
     end function
+    integer(c_int) function c_dense(fisher, out, length, error) bind(c, name="fisherform_dense")
+      import
+      type(c_ptr), value :: fisher
+      real(c_double), intent(inout) :: out(*)
+      integer(c_size_t), value :: length
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_diagonal(fisher, out, length, error) bind(c, name="fisherform_diagonal")
+      import
+      type(c_ptr), value :: fisher
+      real(c_double), intent(inout) :: out(*)
+      integer(c_size_t), value :: length
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_eigenvalues(fisher, out, length, error) bind(c, name="fisherform_eigenvalues")
+      import
+      type(c_ptr), value :: fisher
+      real(c_double), intent(inout) :: out(*)
+      integer(c_size_t), value :: length
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_rcond(fisher, out, error) bind(c, name="fisherform_rcond")
+      import
+      type(c_ptr), value :: fisher
+      real(c_double), intent(out) :: out
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    integer(c_int) function c_pseudo_logdet(fisher, out, error) bind(c, name="fisherform_pseudo_logdet")
+      import
+      type(c_ptr), value :: fisher
+      real(c_double), intent(out) :: out
+      character(kind=c_char), intent(out) :: error(*)
+    end function
+    subroutine c_destroy(handle) bind(c, name="fisherform_destroy")
+      import
+      type(c_ptr), value :: handle
+    end subroutine
+    subroutine c_inputs_destroy(handle) bind(c, name="fisherform_inputs_destroy")
+      import
+      type(c_ptr), value :: handle
+    end subroutine
+    subroutine c_activation_destroy(handle) bind(c, name="fisherform_activation_destroy")
+      import
+      type(c_ptr), value :: handle
+    end subroutine
+    subroutine c_task_destroy(handle) bind(c, name="fisherform_task_destroy")
+      import
+      type(c_ptr), value :: handle
+    end subroutine
   end interface
 
 contains
