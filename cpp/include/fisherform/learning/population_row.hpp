@@ -24,9 +24,9 @@ inline LossSums loss_row_kernel(const UnitArrays<double>& rows, const UnitArrays
   using V = DoublePack;
   V value{}, size{}, mean{}, own{};
   for (Index j = 0; j < row.count; j += double_lanes) {
-    const Moments<V> m = row.moments.pack<all_moments>(j);
+    Moments<V> m = row.moments.pack<all_moments>(j);
     const V kappa = row.sign * coupling<V>(rows, row.unit, cols, row.first + j);
-    const Span<V> q2 = q2_span(m);
+    Span<V> q2 = q2_span(m);
     value += kappa * m[M00];
     size += magnitude<V>(kappa * m[M00]);
     mean += kappa * q2.mean;

@@ -68,7 +68,7 @@ EIGEN_DONT_INLINE void shift_corner(const NodeSide<Pack<T>>& i, const NodeSide<P
   const auto close = magnitude(rho) > 0.5;
   const V y_i = close ? V(gap + times_sign<V>(p * tangent, c)) : V((q - rho * p) * cosecant);
   const V y_j = close ? times_sign<V>(q * tangent - gap, c) : V((p - rho * q) * cosecant);
-  const OrthantSide<V> from_i{p, y_i, i.response, erf_unit(y_i)}, from_j{q, y_j, j.response, erf_unit(y_j)};
+  OrthantSide<V> from_i{p, y_i, i.response, erf_unit(y_i)}, from_j{q, y_j, j.response, erf_unit(y_j)};
   corner.t11 = product_moment<T>(from_i, from_j, rho, corner.t11);
   corner.t21 = i.density * from_i.phi_y;
   corner.t12 = j.density * from_j.phi_y;
@@ -169,7 +169,7 @@ FISHERFORM_INLINE void add_node_pair(const NodeSide<Pack<T>>& i, const NodeSide<
                                      const Pack<T>& gram, const Pack<T>& excess, bool centred,
                                      Moments<Pack<T>>& sum) {
   using V = Pack<T>;
-  const NodeTable<T, Kind> table(i, j, c, gram, centred);
+  NodeTable<T, Kind> table(i, j, c, gram, centred);
   const auto& t = table.t;
 #pragma GCC unroll 3
   for (int r = Kind::lowest; r <= Kind::highest; ++r) {

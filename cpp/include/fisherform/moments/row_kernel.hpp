@@ -11,7 +11,7 @@ namespace fisherform::detail {
 template <class T>
 void covariance_row(const UnitArrays<T>& units, Index i, T* out) {
   for (Index j = 0; j < units.size; j += lanes<T>) {
-    const PackOfPairs<T> pairs{units, units, i, j, index_below<T>(j, i)};
+    PackOfPairs<T> pairs{units, units, i, j, index_below<T>(j, i)};
     Pack<T> sum{};
     for (Index a = 0; a < units.inputs; ++a) {
       const T *const J = units.J_column(a), *const s = units.s_column(a);
@@ -39,8 +39,7 @@ void series_row(const UnitArrays<T>& rows, Index i, const UnitArrays<T>& cols, I
       const Index j = first + at;
       const bool swap = kind == RowKind::symmetric && j < i;
       with_table_kind(rows, cols, kind, [&](auto table) {
-        const Moments<T> m =
-            table_pair<T, decltype(table)>({rows, cols, swap ? j : i, swap ? i : j}, out[Cij][at]);
+        Moments<T> m = table_pair<T, decltype(table)>({rows, cols, swap ? j : i, swap ? i : j}, out[Cij][at]);
         for (Index moment = M00; moment < (centred ? centred_moments : all_moments); ++moment)
           out[moment][at] = m[swap ? transposed_moment(moment) : moment];
       });

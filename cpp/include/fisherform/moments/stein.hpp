@@ -13,6 +13,12 @@ namespace fisherform::detail {
 template <class V>
 struct Span {
   V mean, own, other;
+
+  /// The same seen from the other unit, in the lanes where `swap` holds.
+  template <class Lanes>
+  FISHERFORM_INLINE Span swapped_where(const Lanes& swap) const {
+    return {mean, swap ? other : own, swap ? own : other};
+  }
 };
 
 /// Written with explicit fused products, so that equal arguments give equal bits at every call site.
@@ -38,7 +44,7 @@ struct Q1Factors {
 
 template <bool Centred, class V>
 FISHERFORM_INLINE Q1Factors<V> q1_factors(const Moments<V>& m, const V& scale, const Span<V>& v) {
-  const Span<V> x = sheared(m, v);
+  Span<V> x = sheared(m, v);
   const V gain = scale * m[M11], n21 = scale * m[N21], n12 = scale * m[N12], n22 = scale * m[N22];
   return {gain,
           x,
@@ -56,7 +62,7 @@ FISHERFORM_INLINE V q1_entry(const V& gain, const V& through_covariance, const S
 template <class V>
 FISHERFORM_INLINE V q1_form(const Moments<V>& m, const V& scale, const Span<V>& left,
                             const V& through_covariance, const Span<V>& right) {
-  const Q1Factors<V> f = q1_factors<false>(m, scale, right);
+  Q1Factors<V> f = q1_factors<false>(m, scale, right);
   return q1_entry<false>(f.gain, through_covariance, sheared(m, left), f.y);
 }
 
@@ -70,7 +76,7 @@ struct Q1Image {
 /// scale·Q1·v, from the products of v with μ, s_i and s_j.
 template <bool Centred, class V>
 FISHERFORM_INLINE Q1Image<V> q1_times(const Moments<V>& m, const V& scale, const Span<V>& v) {
-  const Q1Factors<V> f = q1_factors<Centred>(m, scale, v);
+  Q1Factors<V> f = q1_factors<Centred>(m, scale, v);
   return {
       f.gain,
       {f.y.mean, multiply_add<V>(-m[Kj], f.y.other, f.y.own), multiply_add<V>(-m[Ki], f.y.own, f.y.other)}};
@@ -97,7 +103,7 @@ FISHERFORM_INLINE V q2_dot(const Moments<V>& m, const Span<V>& v) {
 /// v·Q2(j, i), from the moments and products of the pair (i, j), in the same bits as from those of (j, i).
 template <bool Centred, class V>
 FISHERFORM_INLINE V q2_reversed_dot(const Moments<V>& m, const Span<V>& v) {
-  const Span<V> q2 = q2_reversed_span(m);
+  Span<V> q2 = q2_reversed_span(m);
   return combine<Centred, V>({q2.mean, q2.other, q2.own}, {v.mean, v.other, v.own});
 }
 

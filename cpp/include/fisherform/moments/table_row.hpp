@@ -118,7 +118,7 @@ void table_row(const UnitArrays<T>& rows, Index i, const UnitArrays<T>& cols, In
                Index swap_below, MomentRow<T> out) {
   using V = Pack<T>;
   for (Index offset = 0; offset < count; offset += lanes<T>) {
-    const PackOfPairs<T> pairs{rows, cols, i, first + offset, index_below<T>(first + offset, swap_below)};
+    PackOfPairs<T> pairs{rows, cols, i, first + offset, index_below<T>(first + offset, swap_below)};
     const auto side = [&](bool leading) FISHERFORM_LAMBDA_INLINE {
       const auto of = [&](Index row) FISHERFORM_LAMBDA_INLINE {
         return leading ? of_first(pairs, row) : of_second(pairs, row);
@@ -130,7 +130,7 @@ void table_row(const UnitArrays<T>& rows, Index i, const UnitArrays<T>& cols, In
                          of(side_inverse_root_a), of(side_response),
                          of(side_density),        {gate * node[1][0], gate * node[2][0], gate * node[3][0]}};
     };
-    const NodeSide<V> left = side(true), right = side(false);
+    NodeSide<V> left = side(true), right = side(false);
     V c = load<T>(out[Cij] + offset);
     if constexpr (Lines) c *= of_first(pairs, varies) * of_second(pairs, varies);
     const V gram = gram_of<T>(pairs, left.variance, right.variance, c);

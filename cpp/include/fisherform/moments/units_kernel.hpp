@@ -107,7 +107,7 @@ void expand_pack(const UnitArrays<T>& units, Index j, const NodeSide<Pack<T>>& f
   const V gate = load<T>(units[varies] + j), mean = load<T>(units[unit_mean] + j);
   V line[] = {T(activation.constant) + T(activation.slope) * mean, splat(T(activation.slope))};
   if (activation.kinked) {
-    const Response<V> constant = TwoLines::respond<T>(activation, mean);
+    Response<V> constant = TwoLines::respond<T>(activation, mean);
     line[0] = gate > 0.0 ? line[0] : constant.value;
     line[1] = gate > 0.0 ? line[1] : constant.slope;
   }
@@ -153,8 +153,8 @@ void expand_units_kernel(const UnitArrays<T>& units) {
   const V scale = splat(units.node_count > 0 ? units.nodes[0][0] : T(1));
   for (Index j = 0; j < units.columns.cols; j += lanes<T>) {
     const auto varying = load<T>(units[varies] + j) > 0.0;
-    const NodeSide<V> side = node_side<T>(scale, varying ? load<T>(units[unit_variance] + j) : splat(T(1)),
-                                          varying ? load<T>(units[unit_mean] + j) : V{}, units.needs_means);
+    NodeSide<V> side = node_side<T>(scale, varying ? load<T>(units[unit_variance] + j) : splat(T(1)),
+                                    varying ? load<T>(units[unit_mean] + j) : V{}, units.needs_means);
     store(units[side_variance] + j, side.variance);
     store(units[side_mean] + j, side.mean);
     store(units[side_inverse_a] + j, side.inverse_a);

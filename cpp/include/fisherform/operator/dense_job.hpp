@@ -51,6 +51,19 @@ struct DenseJob {
   bool add;       // to `out`, rather than overwrite it
   View<T> out;
   DensePlan<T> plan;
+
+  bool in_place() const { return !add && !layout.masked(); }
+
+  /// Row a of Σ, which is zero for the biases' input.
+  void copy_covariance_row(Index a, T* row) const {
+    const Index n = units.inputs;
+    if (a < n && covariance != nullptr) {
+      std::copy_n(covariance + a * n, n, row);
+    } else {
+      std::fill_n(row, n, T(0));
+    }
+    if (a < n) row[a] = units.variances[a];
+  }
 };
 
 }  // namespace fisherform::detail

@@ -6,7 +6,7 @@
 
 #include "../moments/row_kernel.hpp"
 #include "../support/transpose.hpp"
-#include "dense_job.hpp"
+#include "narrow_kernel.hpp"
 
 namespace fisherform::detail {
 
@@ -22,9 +22,9 @@ template <class T, bool Centred>
 class RowWriter {
  public:
   RowWriter(const DenseJob<T>& job, T* workspace)
-      : layout_(job.layout),
+      : job_(job),
+        layout_(job.layout),
         units_(job.units),
-        covariance_(job.covariance),
         share_(job.share),
         k_(layout_.shape().units),
         n_(units_.inputs),
@@ -53,12 +53,10 @@ class RowWriter {
   void factor_blocks(Index i, MomentRow<T> row) const {
     for (Index j = 0; j < k_; j += lanes<T>) {
       const auto lower = index_below<T>(j, i);
-      const Moments<V> m = row.template pack<moments_of<Centred>>(j).transposed_where(lower);
+      Moments<V> m = row.template pack<moments_of<Centred>>(j).transposed_where(lower);
       const V scale = share_ * coupling<V>(units_, i, units_, j);
       for (Index a = 0; a < width_; ++a) {
-        const Span<V> s = coordinates(i, j, a);
-        const Q1Factors<V> f =
-            q1_factors<Centred, V>(m, scale, {s.mean, lower ? s.other : s.own, lower ? s.own : s.other});
+        Q1Factors<V> f = q1_factors<Centred>(m, scale, coordinates(i, j, a).swapped_where(lower));
         if (a == 0) store(gain_ + j, f.gain);
         store_span(factor(0, a) + j, f.x);
         store_span(factor(rank, a) + j, f.y);
@@ -71,7 +69,10 @@ class RowWriter {
 
   /// The rows of the weights from the batch's inputs to unit i, after factor_blocks(i).
   void write_first(Index i, const RowBatch<T>& batch, MomentRow<T> row) const {
-    for (Index r = 0; r < batch.count; ++r) load_covariance_row(batch.inputs[r], sigma_ + r * span_);
+    for (Index r = 0; r < batch.count; ++r) {
+      job_.copy_covariance_row(batch.inputs[r], sigma_ + r * span_);
+      sigma_[r * span_ + n_] = 0;
+    }
     const Index run = wide_ ? blocks_of(512, n_) : 0;  // units whose factors fit in the first cache
     for (Index j = 0; wide_ && j < k_; j += run) {
       for (Index r = 0; r < batch.count; ++r)
@@ -84,7 +85,7 @@ class RowWriter {
   /// The row of the weight from unit i to output p.
   void write_second(Index i, Index p, MomentRow<T> row, T* out) const {
     for (Index j = 0; j < units_.size; j += lanes<T>) {
-      const Moments<V> m = row.template pack<moments_of<Centred>>(j);
+      Moments<V> m = row.template pack<moments_of<Centred>>(j);
       const V w = share_ * load<T>(units_.w_row(p) + j);
       for (Index b = 0; b < width_; ++b)
         store(plane(b) + j, V(w * q2_reversed_dot<Centred>(m, coordinates(i, j, b))));
@@ -117,13 +118,6 @@ class RowWriter {
     return {Centred ? V{} : splat(first[2 * step]), splat(first[0]), splat(first[step])};
   }
 
-  void load_covariance_row(Index a, T* sigma) const {
-    const bool full = a < n_ && covariance_ != nullptr;
-    for (Index b = 0; b < n_; ++b) sigma[b] = full ? covariance_[a * n_ + b] : 0.0;
-    if (a < n_) sigma[a] = units_.variances[a];
-    sigma[n_] = 0;
-  }
-
   /// Whatever write_wide_blocks leaves of the row of input a, with packs that run across the units.
   void write_across_units(Index i, Index a, const T* sigma_row, MomentRow<T> row, T* out) const {
     for (Index b = wide_ ? n_ : 0; b < width_; ++b) {
@@ -154,7 +148,7 @@ class RowWriter {
     for (Index j = from; j < to; ++j) {
       T* const out = row + j * n;
       const V gain = splat(gain_[j]);
-      const Span<V> x_a = splat_span(factor(0, a) + j, step), y_a = splat_span(factor(rank, a) + j, step);
+      Span<V> x_a = splat_span(factor(0, a) + j, step), y_a = splat_span(factor(rank, a) + j, step);
       const T* const x = by_unit_ + j * factor_count * span;
       const T* const y = x + rank * span;
       const auto before = [&](Index b) {
@@ -181,9 +175,9 @@ class RowWriter {
     }
   }
 
+  const DenseJob<T>& job_;
   const Layout& layout_;
   const UnitArrays<T>& units_;
-  const double* covariance_;
   T share_;
   Index k_, n_, width_, stride_, span_;
   bool wide_;
@@ -201,7 +195,7 @@ void write_unit(const DenseJob<T>& job, const RowWriter<T, Centred>& writer, Ind
     return r < width ? layout.first_position(i, r) : layout.second_position(r - width, i);
   };
   const auto target = [&](Index r) { return job.out[layout.free_index(position(r))]; };
-  const bool in_place = !add && !layout.masked();
+  const bool in_place = job.in_place();
   const auto deliver = [&](Index r, const T* row) {
     if (in_place) return;
     T* const entries = target(r);
@@ -214,6 +208,9 @@ void write_unit(const DenseJob<T>& job, const RowWriter<T, Centred>& writer, Ind
   const MomentRow<T> moments = job.table.data != nullptr
                                    ? MomentRow<T>{job.table[i * moments_of<Centred>], job.table.stride}
                                    : writer.compute_moments(i);
+  if constexpr (Centred && std::is_same_v<T, double>) {
+    if (from == 0 && to > width && write_if_narrow(job, i, moments)) return;
+  }
   if (from < width) writer.factor_blocks(i, moments);
   for (Index a = from; a < std::min(to, width);) {
     RowBatch<T> batch;

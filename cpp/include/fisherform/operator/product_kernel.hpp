@@ -13,12 +13,12 @@ ProductSums combine_row(const UnitArrays<double>& units, const ProductRow& row) 
   V mean{}, own{}, radial{};
   for (Index offset = 0; offset < row.count; offset += double_lanes) {
     const Index j = row.first + offset;
-    const Moments<V> m = row.moments.pack<moments_of<Centred>>(offset);
-    const Span<V> along{load(row.vector[1] + j), load<double>(row.of_s + offset), load(row.vector[0] + j)};
+    Moments<V> m = row.moments.pack<moments_of<Centred>>(offset);
+    Span<V> along{load(row.vector[1] + j), load<double>(row.of_s + offset), load(row.vector[0] + j)};
     V crossing{};  // (wᵀu)_ij
     for (Index p = 0; p < units.outputs; ++p) crossing += units.w_row(p)[i] * load(row.vector[2 + p] + j);
-    const Q1Image<V> q1 = q1_times<Centred>(m, coupling<V>(units, i, units, j), along);
-    const Span<V> q2 = q2_span(m);
+    Q1Image<V> q1 = q1_times<Centred>(m, coupling<V>(units, i, units, j), along);
+    Span<V> q2 = q2_span(m);
     const V other = q1.span.other + crossing * q2.other;
     if constexpr (!Centred) mean += q1.span.mean + crossing * q2.mean;
     own += q1.span.own + crossing * q2.own;

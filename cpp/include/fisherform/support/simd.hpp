@@ -1,6 +1,7 @@
 // A Pack is one SIMD register of doubles, or a single value of any other scalar type.
 // Kernels written on packs run whole packs only, with no remainder loop, so a value never depends on
 // the lane that it falls in. That is what makes F exactly symmetric for any tiling or thread count.
+// Local structs of packs are not const: GCC 12 would keep them in memory rather than in registers.
 #pragma once
 
 #include <algorithm>

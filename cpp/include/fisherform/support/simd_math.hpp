@@ -116,7 +116,7 @@ FISHERFORM_INLINE SplitExponential split_exponential(DoublePack x) {
 }
 
 FISHERFORM_INLINE DoublePack exponential(DoublePack x) {
-  const SplitExponential e = split_exponential(x);
+  SplitExponential e = split_exponential(x);
   return multiply_add(e.power, e.excess, e.power);
 }
 
@@ -163,7 +163,7 @@ FISHERFORM_INLINE DoublePack erf_unit(DoublePack z) {
 }
 
 FISHERFORM_INLINE DoublePack hyperbolic_tangent(DoublePack z) {
-  const SplitExponential e = split_exponential(-2.0 * magnitude(z));
+  SplitExponential e = split_exponential(-2.0 * magnitude(z));
   const DoublePack minus_one = multiply_add(e.power, e.excess, e.power - 1.0);  // exp(−2|z|) − 1
   return times_sign(-minus_one / (2.0 + minus_one), z);
 }
