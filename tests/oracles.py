@@ -70,6 +70,12 @@ BUILT_IN = {
     ),
     "sigmoid": Formulas(expit, logistic_slope, lambda z: -np.tanh(z / 2) * logistic_slope(z), 1e-9),
     "softplus": Formulas(lambda z: np.logaddexp(0, z), expit, logistic_slope, 1e-9),
+    "silu": Formulas(
+        lambda z: z * expit(z),
+        lambda z: expit(z) + z * logistic_slope(z),
+        lambda z: (2 - z * np.tanh(z / 2)) * logistic_slope(z),
+        1e-9,
+    ),
     "identity": polynomial([0, 1]),
     "square": polynomial([0, 0, 1]),
 }

@@ -11,3 +11,4 @@
 #include "built_in/softplus.inc"
 #include "built_in/identity.inc"
 #include "built_in/square.inc"
+#include "built_in/silu.inc"
