@@ -5,7 +5,17 @@ import os
 import platform
 from importlib import import_module
 
-SECTIONS = ["dense", "operator", "general", "training", "online", "laplace", "bayes", "embedding"]
+SECTIONS = [
+    "dense",
+    "operator",
+    "general",
+    "near_singular",
+    "training",
+    "online",
+    "laplace",
+    "bayes",
+    "embedding",
+]
 ONLY_BY_NAME = ["compilation"]
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import fisherform as ff
 
-from examples import inputs, network, weights
+from examples import network, weights
 from oracles import assert_close, precise_fim
 
 REFERENCE = json.loads((Path(__file__).parent / "data/near_singular.json").read_text())
@@ -64,10 +64,7 @@ def test_general_models_in_extended_precision(rng, activation, kind):
         values = sorted(mpmath.eigsy(F / total, eigvals_only=True))
     fisher = ff.Fisher(net, ff.Dataset(X) if kind == "data" else ff.Gaussian(1, 0.5))
     assert values[0] < 1e-20
-    tolerance = (
-        1e-5 if (activation, kind) == ("tanh", "mean") else 1e-6
-    )  # tanh is a mixture of erfs
-    assert fisher.rcond() == pytest.approx(float(values[0] / values[-1]), rel=tolerance, abs=0)
+    assert fisher.rcond() == pytest.approx(float(values[0] / values[-1]), rel=1e-6, abs=0)
 
 
 @pytest.mark.parametrize(
@@ -113,15 +110,6 @@ def test_beyond_100_digits_warns():
         assert 0 <= fisher.rcond() < 1e-90
     with pytest.warns(ff.PrecisionWarning):
         assert np.isfinite(fisher.logdet())
-
-
-def test_above_200_parameters_more_digits_are_on_request(rng):
-    J, w, _ = weights(rng, 3, 70)
-    J[1] = J[0] + 1e-3 * J[1]
-    fisher = ff.Fisher(ff.Network(J, w), inputs(rng, 70, "scalar"))
-    with pytest.warns(ff.PrecisionWarning, match="digits=33"):
-        assert fisher.eigenvalues()[0] >= 0
-    assert 0 < fisher.rcond(digits=33) == pytest.approx(fisher.rcond(digits=100), rel=1e-6, abs=0)
 
 
 def test_nearest_singularities():

@@ -136,7 +136,7 @@ inline py::object quick_fim(py::handle J, py::handle w, py::handle cov, py::hand
   constexpr Index worth_releasing = 100;
   std::optional<Computing> computing;
   if (size > worth_releasing) computing.emplace();
-  detail::FisherOperator<double> fisher(detail::weights_of(network), Gaussian(*covariance));
+  detail::FisherOperator<double> fisher(detail::weights_of(network), checked_once(*covariance));
   const detail::EntryError<double> entries = fisher.entry_error();
   fisher.fill(view);
   computing.reset();

@@ -6,6 +6,7 @@
 #include <fisherform/moments/lemma.hpp>
 
 #include "call.hpp"
+#include "covariance.hpp"
 
 namespace fisherform::bindings {
 
@@ -110,7 +111,10 @@ inline void bind_model(py::module_& module) {
       .def("pair_indices", &detail::pair_indices, Releasing());
 
   py::class_<Gaussian>(module, "Gaussian", py::module_local())
-      .def(py::init<const MatrixView&, const VectorView&>(), Releasing())
+      .def(py::init([](const MatrixView& cov, const VectorView& mean) {
+        const Computing computing;
+        return checked_once(cov, mean);
+      }))
       .def_static("diagonal", &Gaussian::diagonal);
 
   py::class_<Inputs>(module, "Inputs", py::module_local())

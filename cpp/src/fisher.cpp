@@ -1,3 +1,4 @@
 #include <fisherform/fisher/fisher.ipp>
+#include <fisherform/operator/degeneracy.ipp>
 #include <fisherform/operator/scalings.ipp>
 #include <fisherform/solvers/choice.ipp>

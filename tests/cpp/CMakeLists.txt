@@ -29,3 +29,8 @@ foreach(source IN LISTS sources)
   get_filename_component(name ${source} NAME_WE)
   fisherform_test(${name} ${source})
 endforeach()
+
+if(FISHERFORM_BOOST_INCLUDE)
+  target_include_directories(test_double_double SYSTEM PRIVATE ${FISHERFORM_BOOST_INCLUDE})
+endif()
+set_tests_properties(test_double_double PROPERTIES SKIP_RETURN_CODE 77)

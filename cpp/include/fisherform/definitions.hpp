@@ -7,6 +7,7 @@
 #include "model/model.ipp"
 #include "moments/custom_series.ipp"
 #include "moments/lemma.ipp"
+#include "operator/degeneracy.ipp"
 #include "operator/operator.ipp"
 #include "operator/scalings.ipp"
 #include "solvers/choice.ipp"

@@ -10,15 +10,14 @@
 #include "operator/dense_kernel.hpp"
 #include "operator/product_kernel.hpp"
 #include "support/algebra_kernels.hpp"
+#include "support/double_double_kernels.hpp"
+#include "support/extended_algebra.hpp"
 
 namespace fisherform::detail {
 
 template <class T>
 Kernels<T> make_kernels() {
   Kernels<T> table{};
-  table.add_product = &add_product_kernel<T>;
-  table.solve_triangular = &solve_triangular_kernel<T>;
-  table.diagonalise = &diagonalise_kernel<T>;
   table.respond = &respond_kernel<T>;
   table.online = &online_kernels;
   table.sampler = &sampler_kernels;
@@ -28,8 +27,17 @@ Kernels<T> make_kernels() {
   table.moment_row = &moment_row_kernel<T>;
   table.write_rows = &write_rows_kernel<T>;
   if constexpr (std::is_same_v<T, double>) {
+    table.add_product = &add_product_kernel<T>;
+    table.solve_triangular = &solve_triangular_kernel<T>;
+    table.diagonalise = &diagonalise_kernel<T>;
+    table.paired_dot = &paired_dot_kernel;
+    table.paired_add_multiple = &paired_add_multiple_kernel;
     table.product_row = &product_row_kernel;
     table.loss_row = &loss_row_kernel;
+  } else {
+    table.add_product = &ExtendedAlgebra<T>::add_product;
+    table.solve_triangular = &ExtendedAlgebra<T>::solve_triangular;
+    table.diagonalise = &ExtendedAlgebra<T>::diagonalise;
   }
   return table;
 }

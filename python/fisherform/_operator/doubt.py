@@ -14,7 +14,8 @@ def warn(what: str, doubt: Doubt, *, amplified: bool = True) -> None:
     """Warn the caller's caller. `amplified` is false for the entries of F themselves."""
     cause, digits, more_would_help = doubt
     precision = "this precision" if more_would_help else f"{digits} digits"
-    remedies = ["pass digits=33 or digits=100 (slower)"] if more_would_help else []
+    higher = "digits=33 or digits=100" if digits <= 16 else "digits=100"
+    remedies = [f"pass {higher} (slower)"] if more_would_help else []
     if cause == "distortion":
         source = "the approximation of the activation"
         reason = "its values or its expansion are not accurate enough for so small a result"

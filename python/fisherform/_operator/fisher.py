@@ -56,10 +56,11 @@ class Fisher(Immutable):
     """F = E[Σ_p ∇f_p ∇f_pᵀ] over `inputs`, on the parameters where the mask `free` is true.
 
     Nothing is computed until it is asked for. `digits`, where a method takes it, is the most
-    precision that it may use, from 16 (double) to 100. By default it is 100 for up to 200 free
-    parameters and 16 above that. A result that it cannot resolve comes with a `PrecisionWarning`.
+    precision that it may use: 16 (double), 33 (double-double) or 100. By default it is 100 for up
+    to 200 free parameters, and above that what takes about a second. A result that it cannot
+    resolve comes with a `PrecisionWarning`.
 
-    With ReLU, leaky ReLU or abs, rescaling a unit changes nothing, so F is always singular.
+    With ReLU, leaky ReLU, abs or a power, rescaling a unit changes nothing, so F is singular.
     `solve`, `inverse` and `rcond` leave those scaling directions out, and "singular by structure"
     there means any further null vector.
     """

@@ -20,7 +20,7 @@ struct FisherState;
 /// Keeps work arrays and factors between calls, so one object serves one thread at a time. Vectors and
 /// matrices run over the free parameters; theta is always whole.
 ///
-/// With ReLU, leaky ReLU or abs, rescaling a unit changes nothing, so F is always singular. Solves, the
+/// With ReLU, leaky ReLU, abs or a power, rescaling a unit changes nothing, so F is singular. Solves, the
 /// inverse and rcond leave those *scaling directions* out; "singular" below means any further null vector.
 class Fisher {
  public:

@@ -45,9 +45,10 @@ FISHERFORM_DEFINE Index FisherAccess::nullity(Fisher& fisher) {
 FISHERFORM_DEFINE Doubt FisherAccess::doubt(const Fisher& fisher) {
   const SolverChoice& choice = fisher.state_->choice;
   const auto [rounding, floor, distortion] = choice.error();
-  const char* const cause = distortion > std::max(rounding, floor) ? "distortion"
-                            : floor > rounding                     ? "floor"
-                                                                   : "rounding";
+  const char* const cause = choice.limited_by_activation() || distortion > std::max(rounding, floor)
+                                ? "distortion"
+                            : floor > rounding ? "floor"
+                                               : "rounding";
   return {cause, choice.digits(), choice.more_digits_would_help()};
 }
 

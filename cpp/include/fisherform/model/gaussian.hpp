@@ -25,11 +25,12 @@ struct GaussianData {
   Index size() const { return variances.size(); }
   bool diagonal() const { return covariance.size() == 0; }
   bool centred() const { return mean.size() == 0; }
-  bool isotropic() const;
+  bool isotropic() const { return diagonal() && equal_variances_; }
   Matrix<double> dense() const;
 
   /// How much rounding in cov is amplified in cov⁻¹ and log|cov|. Infinite if cov is not definite.
   double conditioning() const;
+  bool surely_regular() const { return conditioning() < 1e11; }
   /// log|cov|, for a definite cov.
   double logdet() const;
   /// cov = root·rootᵀ, for a cov that is not diagonal. It has no part along the null directions of cov.
@@ -41,7 +42,9 @@ struct GaussianData {
   void symmetrise(const MatrixView& cov);
   void require_semidefinite(const MatrixView& cov);
 
-  mutable std::once_flag has_root_;
+  bool equal_variances_ = false;
+  mutable std::once_flag has_conditioning_, has_root_;
+  mutable double conditioning_ = std::numeric_limits<double>::infinity();
   mutable Matrix<double> root_;
 };
 

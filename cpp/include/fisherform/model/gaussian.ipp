@@ -15,6 +15,7 @@ FISHERFORM_DEFINE GaussianData::GaussianData(const MatrixView& cov, const Vector
   variances = cov.diagonal();
   set_marginals(centre);
   if ((cov.array() != 0).count() == (cov.diagonal().array() != 0).count()) return;
+  conditioning_ = std::numeric_limits<double>::infinity();
   symmetrise(cov);
   factor = covariance;
   if (factor_cholesky<double>(factor)) return;
@@ -28,10 +29,6 @@ FISHERFORM_DEFINE GaussianData::GaussianData(Diagonal, const VectorView& diagona
   set_marginals(centre);
 }
 
-FISHERFORM_DEFINE bool GaussianData::isotropic() const {
-  return diagonal() && (variances.array() == variances[0]).all();
-}
-
 FISHERFORM_DEFINE Matrix<double> GaussianData::dense() const {
   if (!diagonal()) return covariance;
   require_memory("the covariance", size(), size(), sizeof(double), "use fewer inputs");
@@ -39,8 +36,9 @@ FISHERFORM_DEFINE Matrix<double> GaussianData::dense() const {
 }
 
 FISHERFORM_DEFINE double GaussianData::conditioning() const {
-  if (diagonal() && variances.minCoeff() > 0) return 1;
-  return factor.size() > 0 ? scaled_inverse_norm(factor) : std::numeric_limits<double>::infinity();
+  if (factor.size() > 0)
+    std::call_once(has_conditioning_, [&] { conditioning_ = scaled_inverse_norm(factor); });
+  return conditioning_;
 }
 
 FISHERFORM_DEFINE double GaussianData::logdet() const {
@@ -49,8 +47,7 @@ FISHERFORM_DEFINE double GaussianData::logdet() const {
 
 FISHERFORM_DEFINE const Matrix<double>& GaussianData::root() const {
   std::call_once(has_root_, [&] {
-    constexpr double surely_regular = 1e11;
-    if (conditioning() < surely_regular) {
+    if (surely_regular()) {
       root_ = factor.triangularView<Eigen::Lower>();
     } else {
       root_ = PivotedCholesky<double>(covariance, 1e-14).factor;
@@ -70,6 +67,8 @@ FISHERFORM_DEFINE void GaussianData::set_marginals(const VectorView& centre) {
            variances[lowest]);
   }
   variances = variances.cwiseMax(0.0);
+  equal_variances_ = variances.maxCoeff() == variances[lowest];
+  if (variances[lowest] > 0) conditioning_ = 1;  // unless it turns out not to be diagonal
   if (centre.size() == 0) return;
   require_length("mean", centre.size(), size(), "input of cov");
   require_finite("mean", centre, largest_weight);

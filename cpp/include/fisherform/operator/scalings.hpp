@@ -1,6 +1,6 @@
-// If φ is linear on either side of a kink, scaling a unit's input up and its output down changes nothing.
-// So F has the null vector ζ_i, with δJ_i = J_i, δb_i = b_i and δw_·i = −w_·i, unless the mask freezes a
-// nonzero part of it. No two overlap. Z has them as unit columns, and Π = I − Z·Zᵀ.
+// If φ(cz) = cᵖ·φ(z) for c > 0, scaling a unit's input up and its output down changes nothing. So F has the
+// null vector ζ_i, with δJ_i = J_i, δb_i = b_i and δw_·i = −p·w_·i, unless the mask freezes a nonzero part of
+// it. No two overlap. Z has them as unit columns, and Π = I − Z·Zᵀ.
 #pragma once
 
 #include <cmath>
@@ -10,16 +10,19 @@
 
 namespace fisherform::detail {
 
+/// Whether unit i has its ζ_i. `augmented` holds the weights.
+bool has_scaling_direction(const double* augmented, const Layout& layout, Index i);
+
 /// Every vector runs over the free parameters.
 class ScalingDirections {
  public:
   template <class T>
   ScalingDirections(const Weights<T>& weights, const Layout& layout) {
-    if (!weights.traits().kinked || weights.traits().homogeneity != 1) return;
+    if (weights.traits().homogeneity == 0) return;
     std::vector<double> rounded(weights.augmented.size());
     for (Index at = 0; at < weights.augmented.size(); ++at)
       rounded[at] = static_cast<double>(weights.augmented[at]);
-    find(rounded.data(), layout);
+    find(rounded.data(), layout, weights.traits().homogeneity);
   }
 
   Index count() const { return static_cast<Index>(directions_.size()); }
@@ -78,7 +81,7 @@ class ScalingDirections {
     double length, rest;  // rest is the squared length without the first entry
   };
 
-  void find(const double* augmented, const Layout& layout);
+  void find(const double* augmented, const Layout& layout, int power);
   void project(double* v, Index Entry::* index) const;
   /// An entry of Π.
   double projector(const Direction& direction, std::size_t a, std::size_t b) const;

@@ -4,22 +4,35 @@
 
 namespace fisherform::detail {
 
-FISHERFORM_DEFINE void ScalingDirections::find(const double* augmented, const Layout& layout) {
+/// Calls visit(position in theta, whether it is an output weight) for each weight of unit i.
+template <class Visit>
+void for_each_weight_of(const Layout& layout, Index i, const Visit& visit) {
+  for (Index a = 0; a < layout.width(); ++a) visit(layout.first_position(i, a), false);
+  for (Index p = 0; p < layout.shape().outputs; ++p) visit(layout.second_position(p, i), true);
+}
+
+FISHERFORM_DEFINE bool has_scaling_direction(const double* augmented, const Layout& layout, Index i) {
+  bool free = true, nonzero = false;
+  for_each_weight_of(layout, i, [&](Index position, bool) {
+    if (augmented[layout.augmented_index(position)] == 0) return;
+    nonzero = true;
+    free = free && layout.is_free(position);
+  });
+  return free && nonzero;
+}
+
+FISHERFORM_DEFINE void ScalingDirections::find(const double* augmented, const Layout& layout, int power) {
+  entries_.reserve(layout.size());
   for (Index i = 0; i < layout.shape().units; ++i) {
+    if (!has_scaling_direction(augmented, layout, i)) continue;
     const std::size_t begin = entries_.size();
-    bool free = true;
-    const auto add = [&](Index position, double sign) {
+    for_each_weight_of(layout, i, [&](Index position, bool output) {
       const Index at = layout.augmented_index(position);
       if (augmented[at] == 0) return;
-      free = free && layout.is_free(position);
-      entries_.push_back({layout.free_index(position), at, sign * augmented[at]});
-      if (std::abs(augmented[at]) > std::abs(entries_[begin].value))
+      entries_.push_back({layout.free_index(position), at, (output ? -power : 1) * augmented[at]});
+      if (std::abs(entries_.back().value) > std::abs(entries_[begin].value))
         std::swap(entries_[begin], entries_.back());
-    };
-    for (Index a = 0; a < layout.width(); ++a) add(layout.first_position(i, a), 1);
-    for (Index p = 0; p < layout.shape().outputs; ++p) add(layout.second_position(p, i), -1);
-    if (!free) entries_.resize(begin);
-    if (entries_.size() == begin) continue;
+    });
     const int exponent = std::ilogb(entries_[begin].value);
     double rest = 0;
     for (std::size_t a = begin; a < entries_.size(); ++a) {

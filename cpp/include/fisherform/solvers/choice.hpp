@@ -36,6 +36,7 @@ class SolverChoice {
   /// Of the latest answer: its error, and the digits that it was computed with.
   const ResultError& error() const { return error_; }
   int digits() const { return digits_at(level_); }
+  bool limited_by_activation() const { return lasting_ > 0 && lasting_ >= error_.total() / 2; }
   /// Whether a larger `digits` would have taken the latest answer further.
   bool more_digits_would_help() const { return level_ + 1 < levels() && !settled_; }
 
@@ -45,11 +46,14 @@ class SolverChoice {
   int digits_at(std::size_t level) const {
     return level == 0 ? double_digits : extended_->rungs_[level - 1].digits;
   }
-  std::size_t top_level(int digits) const;
+  std::size_t top_level(int digits, const Request* request);
+  double safe_error(const Request& request) const;
+  Solvers& solvers_in_double();
   Problem<double> problem() { return {fisher_, scalings(), services_}; }
   Rung& rung();
   Solvers& solvers();
-  bool settles(const ResultError& error, const ResultError& below, double safe) const;
+  bool settles(const ResultError& error, const ResultError& below, double safe);
+  double lasting_part(const ResultError& error, const ResultError& below) const;
 
   Answer answer(Request request);
   template <class Enough>
@@ -64,6 +68,7 @@ class SolverChoice {
   const ExtendedPrecision* extended_ = nullptr;
   Services services_;
   std::optional<Degeneracy> degeneracy_;
+  bool plainly_regular_ = false;  // beside the scaling directions
   std::optional<ScalingDirections> scalings_;
   Solvers solvers_;
   std::vector<std::unique_ptr<Rung>> rungs_;
@@ -71,6 +76,7 @@ class SolverChoice {
   std::size_t level_ = 0;
   Solver* solver_ = nullptr;
   ResultError error_;
+  double lasting_ = 0;
   bool settled_ = true;
 };
 

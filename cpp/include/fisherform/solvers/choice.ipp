@@ -2,8 +2,12 @@
 
 #include "../support/parallel.hpp"
 #include "choice.hpp"
+#include "precision_time.hpp"
 
 namespace fisherform::detail {
+
+/// Up to this many free parameters every precision is automatic, however long it takes.
+inline constexpr Index always_extended = 200;
 
 FISHERFORM_DEFINE void SolverChoice::use(const ExtendedPrecision& extended) {
   extended_ = &extended;
@@ -16,10 +20,21 @@ FISHERFORM_DEFINE void SolverChoice::forget() {
   solvers_.clear();
   scalings_.reset();
   degeneracy_.reset();
+  plainly_regular_ = false;
 }
 
 FISHERFORM_DEFINE const Degeneracy& SolverChoice::degeneracy() {
   if (!degeneracy_) degeneracy_.emplace(fisher_.weights(), fisher_.layout(), fisher_.inputs());
+  if (!degeneracy_->countable() || plainly_regular_) return *degeneracy_;
+  // A factor in double, which is kept for later, mostly shows that there is nothing more to count.
+  if (degeneracy_->nullity() == scalings().count()) {
+    Request request{Job::logdet, {}};
+    request.last = false;
+    level_ = 0;
+    plainly_regular_ =
+        cheapest(request, [](const ResultError& error) { return error.total() < 0.01; }).has_value();
+  }
+  if (!plainly_regular_) degeneracy_->count_exactly(fisher_.weights(), fisher_.layout(), fisher_.inputs());
   return *degeneracy_;
 }
 
@@ -28,12 +43,34 @@ FISHERFORM_DEFINE const ScalingDirections& SolverChoice::scalings() {
   return *scalings_;
 }
 
-FISHERFORM_DEFINE std::size_t SolverChoice::top_level(int digits) const {
-  constexpr Index automatic_extension = 200;
-  if (digits == 0) return fisher_.size() <= automatic_extension ? levels() - 1 : 0;
+/// The highest level for a request, or without one for the entries of F.
+FISHERFORM_DEFINE std::size_t SolverChoice::top_level(int digits, const Request* request) {
   std::size_t level = 0;
-  while (level + 1 < levels() && digits_at(level) < digits) ++level;
+  if (digits > 0) {
+    constexpr int quadruple = 33;  // for which double-double stands
+    while (level + 1 < levels() && digits_at(level) < (digits == quadruple ? digits - 1 : digits)) ++level;
+    return level;
+  }
+  Index size = fisher_.size();
+  if (size <= always_extended) return levels() - 1;
+  if (request != nullptr) {
+    for (const auto& solver : solvers_in_double()) {
+      if (solver->dense_size() < size && solver->cost(*request) < cannot) size = solver->dense_size();
+    }
+  }
+  constexpr double patience = 1.2;  // seconds
+  while (level + 1 < levels() && extended_time(extended_->rungs_[level], fisher_, size, request) <= patience)
+    ++level;
   return level;
+}
+
+/// The error that is not worth more digits.
+FISHERFORM_DEFINE double SolverChoice::safe_error(const Request& request) const {
+  // Unasked, a large matrix takes them only in place of a warning.
+  if (request.options.digits == 0 && fisher_.size() > always_extended)
+    return request.job == Job::solve || request.job == Job::inverse ? four_digits : six_digits;
+  // In the worst case, one input and frozen output weights, the growth counts twice.
+  return six_digits / (4 * fisher_.rounding_growth());
 }
 
 FISHERFORM_DEFINE Rung& SolverChoice::rung() {
@@ -41,21 +78,32 @@ FISHERFORM_DEFINE Rung& SolverChoice::rung() {
   return *rungs_[level_ - 1];
 }
 
-FISHERFORM_DEFINE Solvers& SolverChoice::solvers() {
-  if (level_ > 0) return rung().solvers();
+FISHERFORM_DEFINE Solvers& SolverChoice::solvers_in_double() {
   if (solvers_.empty()) solvers_ = solvers_for(problem());
   return solvers_;
 }
 
+FISHERFORM_DEFINE Solvers& SolverChoice::solvers() {
+  return level_ > 0 ? rung().solvers() : solvers_in_double();
+}
+
 /// Whether more digits are needless or useless. `below` is the error one level down.
 FISHERFORM_DEFINE bool SolverChoice::settles(const ResultError& error, const ResultError& below,
-                                             double safe) const {
-  const double noise = error.rounding + error.floor;
-  if (noise <= safe && error.total() <= six_digits) return true;
-  // A custom function's values are only double, and any other distortion shows whether digits shrink it.
-  const bool lasting = fisher_.weights().traits().evaluate ||
-                       (below.distortion > 0 && error.distortion > below.distortion / 2);
-  return lasting && noise <= std::max(safe, error.distortion);
+                                             double safe) {
+  lasting_ = lasting_part(error, below);
+  if (error.rounding + error.floor <= safe && error.total() <= std::max(safe, six_digits)) return true;
+  return lasting_ > 0 && error.total() - lasting_ <= std::max(safe, lasting_);
+}
+
+/// What comes from approximating the activation, and does not fall with more digits. A custom function's
+/// values are only double. For any other that shows on the way up.
+FISHERFORM_DEFINE double SolverChoice::lasting_part(const ResultError& error,
+                                                    const ResultError& below) const {
+  const ActivationData& phi = fisher_.weights().traits();
+  const auto stays = [&](double now, double before) {
+    return phi.evaluate || (phi.expansion_error > 0 && before > 0 && now > before / 2) ? now : 0;
+  };
+  return stays(error.floor, below.floor) + stays(error.distortion, below.distortion);
 }
 
 /// Tries the solvers of the current level by rising cost, until one neither declines nor fails. Returns
@@ -89,10 +137,10 @@ std::optional<Answer> SolverChoice::cheapest(Request& request, const Enough& eno
 /// Climbs from double until the error settles, or no more digits are allowed.
 FISHERFORM_DEFINE Answer SolverChoice::answer(Request request) {
   const Method method = request.options.method;
-  const std::size_t top =
-      method == Method::automatic || method == Method::cholesky ? top_level(request.options.digits) : 0;
-  // In the worst case, one input and frozen output weights, the growth counts twice.
-  const double safe = six_digits / (4 * fisher_.rounding_growth());
+  const std::size_t top = method == Method::automatic || method == Method::cholesky
+                              ? top_level(request.options.digits, &request)
+                              : 0;
+  const double safe = safe_error(request);
   std::optional<Answer> held;
   ResultError below;
   for (level_ = 0;; ++level_) {
@@ -199,7 +247,7 @@ FISHERFORM_DEFINE std::optional<Vector<double>> SolverChoice::direction(const Ve
   }
   try {
     Solution solution = solve(request, g);
-    if (!solution.resolved && !candidate && top_level(0) > 0) {
+    if (!solution.resolved && !candidate && fisher_.size() <= always_extended && levels() > 1) {
       request.options.digits = 0;
       solution = solve(request, g);
     }
@@ -257,10 +305,16 @@ FISHERFORM_DEFINE Answer SolverChoice::spectrum(Job job, Index count, int digits
 
 template <class Recompute>
 ResultError SolverChoice::improve(double largest, int digits, const Recompute& recompute) {
-  const std::size_t top = top_level(digits);
+  const std::size_t top = top_level(digits, nullptr);
   ResultError below;
   error_ = entries_error(fisher_.entry_error(), largest);
-  for (level_ = 0; !(settled_ = settles(error_, below, six_digits)) && level_ < top;) {
+  // If every unit is nearly dead, F is a small difference, and that is cheap to mend in a small matrix.
+  constexpr double promised = 1e-12;
+  const ActivationData& phi = fisher_.weights().traits();
+  const bool cheap = fisher_.size() <= always_extended && phi.nodes.size() == 1;
+  for (level_ = 0;;) {
+    settled_ = settles(error_, below, six_digits) && !(cheap && error_.floor > promised);
+    if (settled_ || level_ == top) break;
     ++level_;
     below = std::exchange(error_, recompute(rung()));
   }

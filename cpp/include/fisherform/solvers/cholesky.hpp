@@ -6,6 +6,13 @@
 
 namespace fisherform::detail {
 
+/// out += scale·Σ_j factors[j]·rows[j]
+template <class T>
+void add_rows(T* out, const T* factors, View<const T> rows, const T& scale) {
+  kernels<T>().add_product({out, 1, rows.cols, rows.cols}, {factors, 1, rows.rows, rows.rows}, rows,
+                           Transposed::neither, scale);
+}
+
 template <class T>
 class Cholesky {
  public:
@@ -53,15 +60,32 @@ class Cholesky {
     return result_error(entries, factor_.rows(), amplify(diagonal_), amplify);
   }
 
-  /// Solves in place for `count` vectors, stored one after another.
+  /// Solves in place for each row.
+  void solve(Matrix<T>& rows) const { solve_cholesky<T>(factor_, rows); }
+  /// The same for `count` vectors, stored one after another.
   void solve(double* vectors, Index count) const {
     if constexpr (std::is_same_v<T, double>) {
       solve_cholesky<T>(factor_, Eigen::Map<Matrix<double>>(vectors, count, factor_.rows()));
     } else {
       Matrix<T> exact(count, factor_.rows());
       for (Index at = 0; at < exact.size(); ++at) exact.data()[at] = T(vectors[at]);
-      solve_cholesky<T>(factor_, exact);
+      solve(exact);
       for (Index at = 0; at < exact.size(); ++at) vectors[at] = static_cast<double>(exact.data()[at]);
+    }
+  }
+
+  /// Solves in place for each column, of which there are many.
+  void solve_columns(Matrix<T>& columns) const {
+    const Index size = factor_.rows(), count = columns.cols();
+    const auto eliminate = [&](Index i, const T* factors, Index first, Index known) {
+      if (known > 0) add_rows<T>(&columns(i, 0), factors, {&columns(first, 0), known, count, count}, T(-1));
+      columns.row(i) *= T(1.0 / factor_(i, i));
+    };
+    for (Index i = 0; i < size; ++i) eliminate(i, &factor_(i, 0), 0, i);
+    std::vector<T> below(size);
+    for (Index i = size - 1; i >= 0; --i) {
+      for (Index j = i + 1; j < size; ++j) below[j - i - 1] = factor_(j, i);
+      eliminate(i, below.data(), i + 1, size - 1 - i);
     }
   }
 

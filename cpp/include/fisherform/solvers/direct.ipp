@@ -6,6 +6,14 @@
 
 namespace fisherform::detail {
 
+/// An automatic solve has other ways than a factor that is too large.
+inline bool may_factor(const Request& request, Index size) {
+  constexpr Index largest = 16000, always = 1500;
+  if (request.job != Job::solve || request.options.method != Method::automatic || size <= always) return true;
+  return !request.rough && size <= largest &&
+         fits_in_memory(2 * sizeof(double) * square(static_cast<double>(size)));
+}
+
 template <class T>
 class DirectSolver final : public Solver {
  public:
@@ -17,10 +25,7 @@ class DirectSolver final : public Solver {
     const auto p = static_cast<double>(size);
     const double substitution = p * p * static_cast<double>(request.count);
     if (factored(request)) return substitution;
-    constexpr Index largest = 16000;
-    const bool optional = request.job == Job::solve && request.options.method == Method::automatic;
-    if (optional && (request.rough || size > largest || !fits_in_memory(2 * sizeof(double) * p * p)))
-      return cannot;
+    if (!may_factor(request, size)) return cannot;
     return fill_cost(size, problem_.fisher.inputs()) + p * p * p / 6 + substitution;
   }
 
@@ -54,11 +59,12 @@ class DirectSolver final : public Solver {
     return answer;
   }
 
- private:
+  const Cholesky<T>& factor() const { return *factor_; }
   bool factored(const Request& request) const {
     return factor_ && damping_ == request.options.damping && (factor_->usable() || !request.last);
   }
 
+ private:
   Problem<T> problem_;
   std::optional<Cholesky<T>> factor_;
   double damping_ = 0, logdet_shift_ = 0;

@@ -9,8 +9,9 @@ inline namespace FISHERFORM_SIMD {
 
 enum class Method { automatic, cholesky, conjugate_gradient };
 
-/// `digits` is the most precision that a calculation may use, up to 100. Zero allows all of it for up
-/// to 200 free parameters, and only double above that.
+/// `digits` is the most precision that a calculation may use: 16 is double, up to 33 double-double, and the
+/// rest 100 digits. Zero allows all of it for up to 200 free parameters, and above that what takes about a
+/// second.
 struct SolveOptions {
   double damping = 0;
   double rtol = 1e-10;

@@ -22,6 +22,8 @@ struct Rung {
 
 struct WorkingPrecision {
   int digits;
+  /// In nanoseconds: a multiply-add inside a matrix product, and any one operation elsewhere.
+  double algebra_time, scalar_time;
   std::unique_ptr<Rung> (*rebuild)(const Problem<double>& problem);
 };
 

@@ -46,7 +46,7 @@ T largest_entry(const Vector<T>& values) {
 /// The error of the eigenvalue `value`. Rounding moves each by about 2·epsilon·largest, whatever the size.
 template <class T>
 ResultError eigenvalue_error(const EntryError<T>& entries, Index size, const T& value, const T& largest) {
-  if (!(value > 0)) return ResultError::unknown();
+  if (!(value > std::numeric_limits<T>::min())) return ResultError::unknown();
   const T conditioning = T(2 / std::sqrt(static_cast<double>(size))) * largest / value;
   return result_error(entries, size, conditioning,
                       [&](const Vector<T>& errors) { return T(largest_entry(errors) / value); });

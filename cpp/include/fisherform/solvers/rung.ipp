@@ -25,7 +25,7 @@ class RungOf final : public Rung {
     T largest = 0;
     for (Index u = 0; u < matrix.rows(); ++u) {
       largest = std::max(largest, matrix(u, u));
-      for (Index v = 0; v < matrix.cols(); ++v) out(u, v) = static_cast<double>(matrix(u, v));
+      for (Index v = 0; v <= u; ++v) out(u, v) = out(v, u) = static_cast<double>(matrix(u, v));
     }
     return entries_error(fisher_.entry_error(), largest);
   }
@@ -49,16 +49,17 @@ class RungOf final : public Rung {
 
 template <class T>
 WorkingPrecision working_precision() {
-  return {std::numeric_limits<T>::digits10, [](const Problem<double>& problem) -> std::unique_ptr<Rung> {
+  return {std::numeric_limits<T>::digits10, multiply_add_time<T>, sizeof(T) <= 16 ? 8.0 : 80.0,
+          [](const Problem<double>& problem) -> std::unique_ptr<Rung> {
             return std::make_unique<RungOf<T>>(problem);
           }};
 }
 
 }  // namespace detail
 
-/// 33 digits, then 100.
+/// 32 digits in double-double, then 100.
 inline const ExtendedPrecision& extended_precision() {
-  static const ExtendedPrecision table({detail::working_precision<detail::Extended<33>>(),
+  static const ExtendedPrecision table({detail::working_precision<detail::Extended<32>>(),
                                         detail::working_precision<detail::Extended<100>>()});
   return table;
 }

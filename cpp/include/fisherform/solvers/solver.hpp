@@ -75,6 +75,8 @@ class Solver {
   Method method() const { return method_; }
   /// Of the set-up that is still to do, and the apply; or `cannot`. It takes no time to speak of.
   virtual double cost(const Request& request) const = 0;
+  /// The rows of its dense matrix, for a solver that has extended precision and needs fewer than F has.
+  virtual Index dense_size() const { return std::numeric_limits<Index>::max(); }
   /// Returns as much of the error as is known by now, or nothing to decline, as after a probe.
   virtual std::optional<ResultError> set_up(const Request& /*request*/) { return ResultError{}; }
   virtual Answer apply(const Request& request) = 0;

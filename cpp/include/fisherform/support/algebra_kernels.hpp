@@ -1,5 +1,4 @@
-// Dense algebra on one thread: Eigen's for double. Extended scalars gain nothing from its blocking,
-// which is slow to compile, so they take plain loops.
+// Dense algebra on one thread, in double.
 #pragma once
 
 #include <Eigen/Eigenvalues>
@@ -19,19 +18,7 @@ auto mapped(View<T> view) {
 template <class T>
 void add_product_kernel(View<T> out, View<const T> left, View<const T> right, Transposed which,
                         const T& scale) {
-  if constexpr (!std::is_same_v<T, double>) {
-    const Index depth = which == Transposed::left ? left.rows : left.cols;
-    for (Index i = 0; i < out.rows; ++i) {
-      for (Index j = 0; j < out.cols; ++j) {
-        T sum = 0;
-        for (Index a = 0; a < depth; ++a) {
-          sum += (which == Transposed::left ? left[a][i] : left[i][a]) *
-                 (which == Transposed::right ? right[j][a] : right[a][j]);
-        }
-        out[i][j] += scale * sum;
-      }
-    }
-  } else if (which == Transposed::left) {
+  if (which == Transposed::left) {
     mapped(out).noalias() += scale * mapped(left).transpose() * mapped(right);
   } else if (which == Transposed::right) {
     mapped(out).noalias() += scale * mapped(left) * mapped(right).transpose();
@@ -44,13 +31,11 @@ void add_product_kernel(View<T> out, View<const T> left, View<const T> right, Tr
 template <class T>
 void solve_triangular_kernel(View<const T> factor, View<T> rows, Inverse which) {
   const auto L = mapped(factor);
-  if constexpr (std::is_same_v<T, double>) {
-    if (rows.rows > 1) {
-      L.template triangularView<Eigen::Lower>().solveInPlace(mapped(rows).transpose());
-      if (which == Inverse::of_product)
-        L.transpose().template triangularView<Eigen::Upper>().solveInPlace(mapped(rows).transpose());
-      return;
-    }
+  if (rows.rows > 1) {
+    L.template triangularView<Eigen::Lower>().solveInPlace(mapped(rows).transpose());
+    if (which == Inverse::of_product)
+      L.transpose().template triangularView<Eigen::Upper>().solveInPlace(mapped(rows).transpose());
+    return;
   }
   using Row = Eigen::Map<Vector<T>>;
   using ConstRow = Eigen::Map<const Vector<T>>;

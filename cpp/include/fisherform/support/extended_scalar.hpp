@@ -6,34 +6,50 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "types.hpp"
+#include "kernels.hpp"
 
 namespace fisherform::detail {
 
-/// A binary float of 33 or 100 decimal digits, with a 32-bit exponent. Arithmetic and sqrt are correctly
-/// rounded, and the other functions are within 3·epsilon.
+struct LongFloat {
+  static constexpr int bits = 334;
+  std::uint64_t mantissa[(bits + 63) / 64];
+  std::int32_t exponent;  // coded so that zero has no bit set
+  bool negative;
+};
+
+/// 32 decimal digits in double-double, with the range of double, or 100 with a 32-bit exponent. Arithmetic
+/// and sqrt are within 2·epsilon, and the other functions within a few more.
 template <int Digits>
 class Extended {
-  static_assert(Digits == 33 || Digits == 100);
+  static_assert(Digits == 32 || Digits == 100);
+  static constexpr bool paired = Digits == 32;
 
  public:
-  static constexpr int bits = Digits == 33 ? 113 : 334;
-  static constexpr int max_exponent = std::numeric_limits<int>::max() - 1024;
+  using Parts = std::conditional_t<paired, TwoDoubles<double>, LongFloat>;
+  static constexpr int bits = paired ? 105 : LongFloat::bits;
+  static constexpr int max_exponent = paired ? 1023 : std::numeric_limits<int>::max() - 1024;
+  /// Below this, the second double would underflow.
+  static constexpr int min_exponent = paired ? -968 : -max_exponent;
 
   Extended() = default;  // zero
   template <class Number, std::enable_if_t<std::is_arithmetic_v<Number>, int> = 0>
   Extended(Number value) {
-    if constexpr (std::is_floating_point_v<Number>) {
+    if constexpr (paired && (std::is_floating_point_v<Number> || sizeof(Number) <= 4)) {
+      parts_.high = static_cast<double>(value);
+    } else if constexpr (std::is_floating_point_v<Number>) {
       *this = from_double(static_cast<double>(value));
     } else if (value != Number{}) {
       *this = from_integer(
           static_cast<std::conditional_t<std::is_signed_v<Number>, std::int64_t, std::uint64_t>>(value));
     }
   }
+  explicit Extended(const Parts& parts) : parts_(parts) {}
   explicit operator double() const;
+  const Parts& parts() const { return parts_; }
+  Parts& parts() { return parts_; }
 
   friend Extended operator+(const Extended& x) { return x; }
-  friend Extended operator-(const Extended& x) { return x.with_sign(!x.negative_); }
+  friend Extended operator-(const Extended& x) { return x.with_sign(!x.negative()); }
   friend Extended operator+(const Extended& a, const Extended& b) { return a.plus(b); }
   friend Extended operator-(const Extended& a, const Extended& b) { return a.minus(b); }
   friend Extended operator*(const Extended& a, const Extended& b) { return a.times(b); }
@@ -50,12 +66,12 @@ class Extended {
   friend bool operator>(const Extended& a, const Extended& b) { return b < a; }
   friend bool operator>=(const Extended& a, const Extended& b) { return b <= a; }
 
-  friend bool isnan(const Extended& x) { return x.category() == FP_NAN; }
-  friend bool isinf(const Extended& x) { return x.category() == FP_INFINITE; }
+  friend bool isnan(const Extended& x) { return x.compare(x) != 0; }
+  friend bool isinf(const Extended& x) { return abs(x) == std::numeric_limits<double>::infinity(); }
   friend bool isfinite(const Extended& x) { return !isnan(x) && !isinf(x); }
-  friend bool signbit(const Extended& x) { return x.negative_; }
+  friend bool signbit(const Extended& x) { return x.negative(); }
   friend Extended abs(const Extended& x) { return x.with_sign(false); }
-  friend Extended copysign(const Extended& x, const Extended& sign) { return x.with_sign(sign.negative_); }
+  friend Extended copysign(const Extended& x, const Extended& sign) { return x.with_sign(sign.negative()); }
   friend Extended ldexp(const Extended& x, int doublings) { return x.scaled(doublings); }
   friend Extended frexp(const Extended& x, int* doublings) { return x.fraction(doublings); }
   friend Extended sqrt(const Extended& x) { return x.square_root(); }
@@ -81,8 +97,6 @@ class Extended {
   };
 
  private:
-  struct Backend;
-
   static Extended from_double(double value);
   static Extended from_integer(std::int64_t value);
   static Extended from_integer(std::uint64_t value);
@@ -95,17 +109,26 @@ class Extended {
   Extended fraction(int* doublings) const;
   /// −1, 0 or 1, or 2 if either is NaN.
   int compare(const Extended& other) const;
-  int category() const;
 
-  Extended with_sign(bool negative) const {
+  bool negative() const {
+    if constexpr (paired) {
+      return std::signbit(parts_.high);
+    } else {
+      return parts_.negative;
+    }
+  }
+
+  Extended with_sign(bool minus) const {
     Extended result = *this;
-    result.negative_ = negative;
+    if constexpr (paired) {
+      if (minus != negative()) result.parts_ = {-parts_.high, -parts_.low};
+    } else {
+      result.parts_.negative = minus;
+    }
     return result;
   }
 
-  std::uint64_t mantissa_[(bits + 63) / 64]{};
-  std::int32_t exponent_ = 0;  // coded so that zero has no bit set
-  bool negative_ = false;
+  Parts parts_{};
 };
 
 }  // namespace fisherform::detail
@@ -118,7 +141,7 @@ class std::numeric_limits<fisherform::detail::Extended<Digits>> {
   static constexpr bool is_specialized = true, is_signed = true, is_integer = false, is_exact = false,
                         is_bounded = true, has_infinity = true, has_quiet_NaN = true;
   static constexpr int radix = 2, digits = T::bits, digits10 = Digits, max_digits10 = Digits + 3,
-                       max_exponent = T::max_exponent, min_exponent = -T::max_exponent;
+                       max_exponent = T::max_exponent, min_exponent = T::min_exponent;
 
   static T epsilon() { return ldexp(T(1), 1 - digits); }
   static T min() { return ldexp(T(1), min_exponent - 1); }

@@ -33,6 +33,12 @@ constexpr Index whole_packs(Index count) {
   return blocks_of(count, widest_pack<T>) * widest_pack<T>;
 }
 
+/// A double-double number, or a pack of them.
+template <class V>
+struct TwoDoubles {
+  V high, low;
+};
+
 enum class Transposed { neither, left, right };
 /// Which inverse of a lower triangular L: L⁻¹, or (L·Lᵀ)⁻¹.
 enum class Inverse { of_factor, of_product };
@@ -72,6 +78,9 @@ struct Kernels {
   // In double only.
   ProductSums (*product_row)(const UnitArrays<T>&, const ProductRow&);
   LossSums (*loss_row)(const UnitArrays<T>& rows, const UnitArrays<T>& cols, const LossRow&);
+  TwoDoubles<double> (*paired_dot)(const TwoDoubles<double>*, const TwoDoubles<double>*, Index count);
+  void (*paired_add_multiple)(TwoDoubles<double>* y, TwoDoubles<double> factor, const TwoDoubles<double>* x,
+                              Index count);
 };
 
 template <class T>

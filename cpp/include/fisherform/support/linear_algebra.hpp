@@ -19,7 +19,7 @@ void add_product(MatrixRef<T> out, const ConstMatrixRef<T>& left, const ConstMat
 }
 
 template <class T>
-inline constexpr Index product_tile = std::is_same_v<T, double> ? 256 : 32;
+inline constexpr Index product_tile = sizeof(T) <= 16 ? 256 : 32;
 
 template <class T>
 void multiply_views(View<T> out, View<const T> left, View<const T> right, Transposed which);

@@ -54,7 +54,7 @@ bool factor_cholesky(MatrixRef<T> matrix) {
     }
     return true;
   }
-  const Index tile = size > cholesky_tile && std::is_same_v<T, double> ? cholesky_tile : 16;
+  const Index tile = size > cholesky_tile && sizeof(T) <= 16 ? cholesky_tile : 16;
   for (Index first = 0; first < size; first += tile) {
     const Index width = std::min(tile, size - first), next = first + width;
     auto pivot = matrix.block(first, first, width, width);

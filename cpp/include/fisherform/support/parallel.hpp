@@ -44,7 +44,9 @@ int threads_for(double nanoseconds);
 
 /// The time of one multiply-add inside a matrix product, in nanoseconds, to a factor of a few.
 template <class T>
-inline constexpr double multiply_add_time = std::is_same_v<T, double> ? 0.04 : 100.0;
+inline constexpr double multiply_add_time = std::is_same_v<T, double> ? 0.04
+                                            : sizeof(T) <= 16         ? 1.0
+                                                                      : 100.0;
 
 using TaskFunction = void (*)(const void* body, Index task, int thread);
 void run_tasks(Index count, int threads, TaskFunction call, const void* body);
