@@ -7,6 +7,7 @@ from importlib import import_module
 
 SECTIONS = [
     "dense",
+    "activations",
     "operator",
     "general",
     "near_singular",

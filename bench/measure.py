@@ -14,13 +14,13 @@ import numpy as np
 Job = Callable[[], Any]
 
 
-def race(*jobs: Job, rounds: int = 5) -> list[float]:
+def race(*jobs: Job, rounds: int = 5, rest: float = 0.15) -> list[float]:
     """Each job's median time in seconds. The jobs take turns, so they share the machine's mood."""
     calls = [max(1, int(0.05 / min(timeit.repeat(job, number=1, repeat=2)))) for job in jobs]
     times: list[list[float]] = [[] for _ in jobs]
     for _ in range(rounds):
         for job, count, record in zip(jobs, calls, times, strict=True):
-            time.sleep(0.15)  # lets the last contestant's threads stop spinning
+            time.sleep(rest)  # lets the last contestant's threads stop spinning
             record.append(timeit.timeit(job, number=count) / count)
     return [statistics.median(record) for record in times]
 
