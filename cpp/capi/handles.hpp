@@ -107,7 +107,7 @@ auto view(const char* name, T* data, size_t length, Index expected, const char* 
 
 /// Sets *out to a new handle that holds make(), or to null after a failure.
 template <class Handle, class Make>
-fisherform_status create(Handle** out, fisherform_error* error, const Make& make) noexcept {
+fisherform_status create(Handle** out, fisherform_error* error, const Make& make) {
   return guarded(error, [&] {
     *present("out", out) = nullptr;
     *out = new Handle{make()};
