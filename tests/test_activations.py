@@ -15,11 +15,7 @@ from examples import ACTIVATIONS, CLOSED_FORMS
 from oracles import BUILT_IN, assert_close, formulas
 from quadrature import exact_fisher, exact_loss, spread
 
-REFERENCE = [
-    case
-    for case in json.loads((Path(__file__).parent / "data/activations.json").read_bytes())["cases"]
-    if case["activation"] in ff.activations.names()
-]
+REFERENCE = json.loads((Path(__file__).parent / "data/activations.json").read_bytes())["cases"]
 COV, MEAN = np.array([[1.3, 0.4], [0.4, 0.8]]), np.array([0.3, -0.5])
 every_activation = pytest.mark.parametrize("activation", ACTIVATIONS, ids=str)
 every_closed_form = pytest.mark.parametrize("activation", CLOSED_FORMS, ids=str)

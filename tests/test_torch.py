@@ -95,8 +95,6 @@ TORCH_LAYERS = [
 
 @pytest.mark.parametrize(("kind", "settings", "expected"), TORCH_LAYERS)
 def test_torch_activations_keep_their_settings(rng, kind, settings, expected):
-    if expected.isidentifier() and expected not in ff.activations.names():
-        pytest.skip(f"the core has no {expected}")
     layers = nn.Linear(4, 5), getattr(nn, kind)(**settings), nn.Linear(5, 1)
     model, X = nn.Sequential(*layers), torch.tensor(3 * rng.normal(size=(20, 4)))
     net = pickle.loads(pickle.dumps(read(model)))

@@ -63,7 +63,7 @@ def read_network(
     parameters = Parameters(model, trace)
     products = [node for node in trace.nodes if operation(node) in _PRODUCTS]
     if len(products) != 2:
-        _refuse(model, f"it has {len(products)} linear layers")
+        _refuse(model, f"it has {len(products)} linear layer{'s' * (len(products) != 1)}")
     (source, J, bias, start), (end, w, output_bias, result) = (
         _linear_layer(model, trace, parameters, node) for node in products
     )
