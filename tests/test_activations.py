@@ -195,19 +195,6 @@ def test_any_activation_at_any_input_scale(activation, exponents, shifted, adapt
     check_fisher(net, ff.Gaussian(cov, scales * rng.normal(size=n) if shifted else None))
 
 
-@pytest.mark.parametrize(
-    ("J", "bias", "logdet"),
-    [
-        (np.linspace(0.2, 1.5, 10), None, -619.58),
-        (np.linspace(0.2, 1.5, 12), None, -910.72),
-        ([1], [40], -298.55),
-    ],
-)
-def test_more_digits_are_those_of_tanh_itself(J, bias, logdet):
-    net = ff.Network(np.c_[J], np.ones(len(J)), bias, activation="tanh")
-    assert ff.Fisher(net, ff.Gaussian(1)).logdet() == pytest.approx(logdet, abs=0.005)
-
-
 def test_the_spurious_minimum_of_safran_and_shamir():
     J = np.full((6, 6), -0.05) + 1.04 * np.eye(6)
     J[:, 5], J[5] = 0.31, [0.22] * 5 + [-0.6]

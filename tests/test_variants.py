@@ -11,7 +11,7 @@ FILES = ["activations", "dense", "general_models", "products_and_solves", "spect
 # These spend their time in the oracle or in extended precision, which no variant changes.
 OPTIONS = [
     "-k",
-    "not (digits or high_precision or any_input_scale)",
+    "not (high_precision or any_input_scale)",
     "--tb=short",
     "-pno:cacheprovider",
 ]
