@@ -12,6 +12,7 @@ from .._model.tasks import TeacherStudent
 from .._support.arrays import Array, as_positive, require_type
 from .._support.errors import PrecisionWarning
 from .._support.native import core
+from ..activations import Activation
 from ._estimate import jackknife, pooled
 from ._model import Model, centred_on, students_of
 from ._priors import DEFAULT_PRIOR, Jeffreys, Positive, Prior
@@ -49,13 +50,19 @@ def learning_coefficient(
     prior: Prior = DEFAULT_PRIOR,
     seed: int = 0,
     *,
+    activation: Activation | None = None,
     particles: int | None = None,
     replicates: int = 16,
     progress: bool = True,
 ) -> LearningCoefficient:
-    """λ for students with `hidden_units` units, and the teacher's activation and kinds of bias."""
+    """λ for students with `hidden_units` units, and the teacher's kinds of bias.
+
+    Here, as in the other estimators, `activation` is the students': by default the teacher's.
+    """
     effort = Effort(seed, particles, replicates, progress, _SECONDS)
-    return _measure(students_of(task, hidden_units, prior), effort, "hidden_units or the prior")
+    return _measure(
+        students_of(task, hidden_units, prior, activation), effort, "hidden_units or the prior"
+    )
 
 
 def local_learning_coefficient(
@@ -76,9 +83,9 @@ def local_learning_coefficient(
     require_type("task", task, TeacherStudent)
     require_type("net", net, Network)
     require_type("prior", prior, Positive, Jeffreys)
-    kinds = [(n.activation, n.bias is None, n.output_bias is None) for n in (net, task.teacher)]
+    kinds = [(n.bias is None, n.output_bias is None) for n in (net, task.teacher)]
     if kinds[0] != kinds[1]:
-        raise ValueError("net must have the teacher's activation and kinds of bias")
+        raise ValueError("net must have the teacher's kinds of bias")
     radius = as_positive("radius", radius)
     model = centred_on(net, task, core.Prior(isinstance(prior, Jeffreys), True, radius, radius))
     return _measure(model, Effort(seed, particles, replicates, progress, _SECONDS), "radius")

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._model.tasks import TeacherStudent
 from .._support.arrays import Array, as_array
+from ..activations import Activation
 from ._coefficient import fit, least_distance
 from ._estimate import Estimate, jackknife, shaped_like
 from ._model import Model, students_of
@@ -45,6 +46,7 @@ def state_density(
     prior: Prior = DEFAULT_PRIOR,
     seed: int = 0,
     *,
+    activation: Activation | None = None,
     particles: int | None = None,
     replicates: int = 16,
     progress: bool = True,
@@ -53,7 +55,7 @@ def state_density(
 
     The smoothing is exact for powers of t, but rounds off any edge of v.
     """
-    model, points = students_of(task, hidden_units, prior), _as_finite("t", t)
+    model, points = students_of(task, hidden_units, prior, activation), _as_finite("t", t)
     if points.min() <= 0:
         raise ValueError(f"t must be positive, not {points.min():g}")
     return shaped_like(
@@ -95,12 +97,13 @@ def zeta(
     prior: Prior = DEFAULT_PRIOR,
     seed: int = 0,
     *,
+    activation: Activation | None = None,
     particles: int | None = None,
     replicates: int = 16,
     progress: bool = True,
 ) -> Estimate:
     """J(z) = ∫ H^z·prior, for real z above its first pole, −λ."""
-    model, powers = students_of(task, hidden_units, prior), _as_finite("z", z)
+    model, powers = students_of(task, hidden_units, prior, activation), _as_finite("z", z)
     effort = Effort(seed, particles, replicates, progress, seconds=10.0)
     return shaped_like(powers, *_moments(model, powers.ravel(), effort))
 

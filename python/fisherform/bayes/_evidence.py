@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from .._model.network import Network
 from .._model.tasks import Dataset
 from .._support.arrays import Array, as_flags, frozen, require_type
+from ..activations import Activation
 from ._estimate import Estimate, jackknife, pooled, shaped_like
 from ._model import Model, noise_variance, of_width
 from ._priors import DEFAULT_PRIOR, Jeffreys, Positive, Prior
@@ -117,7 +118,7 @@ def _normaliser(data: Dataset) -> float:
     return float(data.y.size / 2 * np.log(2 * np.pi * noise_variance(data)))
 
 
-def _like(data: Dataset, activation: str, bias: bool, output_bias: bool) -> Network:
+def _like(data: Dataset, activation: Activation, bias: bool, output_bias: bool) -> Network:
     require_type("data", data, Dataset)
     if data.y is None:
         raise ValueError("this Dataset has no y, so it has no likelihood")
@@ -167,7 +168,7 @@ def posterior(
     prior: Prior = DEFAULT_PRIOR,
     seed: int = 0,
     *,
-    activation: str = "erf",
+    activation: Activation = "erf",
     bias: bool = False,
     output_bias: bool = False,
     particles: int | None = None,
@@ -203,5 +204,5 @@ def select_model(
     if not pairs:
         raise ValueError("hidden_units and prior must each offer at least one choice")
     for k, each in pairs:  # a bad choice is an error now, not after the others have run
-        of_width(_like(data, "erf", False, False), k, data, each)
+        of_width(_like(data, options.get("activation", "erf"), False, False), k, data, each)
     return Selection(tuple(posterior(data, k, each, seed, **options) for k, each in pairs))

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from .._model.network import Network
 from .._model.tasks import TeacherStudent
 from .._support.arrays import Array, as_array, require_type
+from ..activations import Activation
 from ._estimate import Estimate, jackknife, pooled, shaped_like
 from ._model import Model, noise_variance, students_of
 from ._priors import DEFAULT_PRIOR, Prior
@@ -45,6 +46,7 @@ def free_energy(
     prior: Prior = DEFAULT_PRIOR,
     seed: int = 0,
     *,
+    activation: Activation | None = None,
     particles: int | None = None,
     replicates: int = 16,
     progress: bool = True,
@@ -53,7 +55,7 @@ def free_energy(
 
     Sizes beyond the precision limit give NaN and a `PrecisionWarning`.
     """
-    model, sizes = students_of(task, hidden_units, prior), as_sample_sizes(sample_sizes)
+    model, sizes = students_of(task, hidden_units, prior, activation), as_sample_sizes(sample_sizes)
     readings = _read(model, sizes.ravel(), Effort(seed, particles, replicates, progress))
     value, stderr = jackknife(pooled, readings[0])
     return shaped_like(sizes, value, np.hypot(stderr, _QUADRATURE_ERROR * value))
@@ -66,12 +68,13 @@ def generalization_error(
     prior: Prior = DEFAULT_PRIOR,
     seed: int = 0,
     *,
+    activation: Activation | None = None,
     particles: int | None = None,
     replicates: int = 16,
     progress: bool = True,
 ) -> Estimate:
     """G(n) ≈ F₀(n + 1) − F₀(n), which tends to λ/n for a teacher inside the model."""
-    model, sizes = students_of(task, hidden_units, prior), as_sample_sizes(sample_sizes)
+    model, sizes = students_of(task, hidden_units, prior, activation), as_sample_sizes(sample_sizes)
     n = sizes.ravel()
     points = np.concatenate([n, n + 0.5, n + 1])
     readings = _read(model, points, Effort(seed, particles, replicates, progress))

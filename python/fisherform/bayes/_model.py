@@ -11,6 +11,7 @@ from .._model.network import Network
 from .._model.tasks import Task, TeacherStudent
 from .._support.arrays import as_integer, require_type
 from .._support.native import core
+from ..activations import Activation
 from ._priors import Jeffreys, Positive, Prior
 
 
@@ -40,8 +41,10 @@ def centred_on(centre: Network, task: Task, compiled_prior: Any) -> Model:
     return Model(centre, compiled)
 
 
-def of_width(like: Network, hidden_units: int, task: Task, prior: Prior) -> Model:
-    """Students with the inputs, outputs, kinds of bias and activation of `like`."""
+def of_width(
+    like: Network, hidden_units: int, task: Task, prior: Prior, activation: Activation | None = None
+) -> Model:
+    """Students with the inputs, outputs, kinds of bias and by default the activation of `like`."""
     require_type("prior", prior, Positive, Jeffreys)
     k = as_integer("hidden_units", hidden_units, 1, 200)
     origin = Network(
@@ -49,12 +52,14 @@ def of_width(like: Network, hidden_units: int, task: Task, prior: Prior) -> Mode
         np.zeros((*like.w.shape[:-1], k)),
         None if like.bias is None else np.zeros(k),
         None if like.output_bias is None else np.zeros(like.output_size),
-        like.activation,
+        like.activation if activation is None else activation,
         feature_names=task.feature_names,
     )
     return centred_on(origin, task, prior._compiled())
 
 
-def students_of(task: TeacherStudent, hidden_units: int, prior: Prior) -> Model:
+def students_of(
+    task: TeacherStudent, hidden_units: int, prior: Prior, activation: Activation | None
+) -> Model:
     require_type("task", task, TeacherStudent)
-    return of_width(task.teacher, hidden_units, task, prior)
+    return of_width(task.teacher, hidden_units, task, prior, activation)

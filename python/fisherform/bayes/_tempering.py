@@ -12,6 +12,7 @@ from .._support.arrays import Array, as_integer, as_seed
 from .._support.errors import PrecisionWarning
 from .._support.native import core
 from .._support.progress import progress_bar
+from ..activations import _warning_once
 from ._model import Model
 
 
@@ -55,6 +56,7 @@ class Path:
         warnings.warn(message, PrecisionWarning, stacklevel=4)
 
 
+@_warning_once()
 def temper(
     model: Model,
     last: float,

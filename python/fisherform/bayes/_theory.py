@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._support.arrays import Array, as_array, as_flags, as_integer, as_positive, require_type
+from ..activations import Activation, Custom, _traits_of
 from ._free_energy import as_sample_sizes
 from ._priors import DEFAULT_PRIOR, Jeffreys, Positive, Prior
 
@@ -64,7 +65,7 @@ def theorem3_bound(
 ) -> float:
     """λ ≤ ½[K₀(M + N + 1) + (K − K₀)·min(M + 1, N)] under a positive prior, as printed for biases.
 
-    Without biases, M + 1 becomes M. Output biases add N/2.
+    Without biases, M + 1 becomes M. Output biases add N/2. It needs φ(0) = 0 unless N ≤ M + bias.
     """
     sizes = _Sizes(inputs, hidden_units, outputs, teacher_units, bias, output_bias)
     spare = (sizes.K - sizes.K0) * min(sizes.M + sizes.bias, sizes.N)
@@ -109,14 +110,26 @@ def known_coefficient(
     *,
     bias: bool = False,
     output_bias: bool = False,
+    activation: Activation = "erf",
 ) -> KnownCoefficient | None:
     """The exact λ, or None if this table lacks it.
 
-    The teacher lies inside the prior's box, and cannot be written with fewer than `teacher_units`.
+    The teacher has the students' `activation`, lies inside the prior's box, and cannot be written
+    with fewer than `teacher_units`. The table is for odd, analytic activations with every odd
+    power in their series, as erf and tanh. For other smooth ones it has only the regular case,
+    in which no two of the teacher's units may be opposite.
     """
     require_type("prior", prior, Positive, Jeffreys)
     sizes = _Sizes(inputs, hidden_units, outputs, teacher_units, bias, output_bias)
     M, K, N, K0 = sizes.M, sizes.K, sizes.N, sizes.K0
+    traits = _traits_of(activation)
+    # Scalings and polynomial identities are singularities of their own, and a custom function's
+    # are unknown.
+    if traits.homogeneity or traits.degree >= 0 or isinstance(activation, Custom):
+        return None
+    odd = traits.sign == -1 and traits.constant == traits.slope == 0
+    if not odd and (K != K0 or isinstance(prior, Jeffreys)):
+        return None
     if K == K0 or isinstance(prior, Jeffreys):
         source = f"Watanabe (2000), Theorem {2 if K == K0 else 5}"
         return KnownCoefficient(Fraction(sizes.parameters(K), 2), 1, source)

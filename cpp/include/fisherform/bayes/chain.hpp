@@ -40,7 +40,8 @@ class Chain {
   double sweep_nanoseconds() const {
     const double move = 200 + 8 * square(static_cast<double>(model_.basis_size())) + design_->nanoseconds() +
                         (volume_ ? volume_->nanoseconds() : 0);
-    const Index moves = 5 * model_.shape().units / 2 + rescalings + differential_steps() + output_steps();
+    const Index moves = (homogeneous() ? 9 : 5) * model_.shape().units / 2 + rescalings +
+                        differential_steps() + output_steps();
     return move * static_cast<double>(moves);
   }
 
@@ -60,7 +61,9 @@ class Chain {
     }
     reject(
         "Jeffreys' prior is not defined here, because det I is zero to working precision all over the "
-        "box: use fewer hidden units, a larger input_bound, or inputs that are not linearly dependent");
+        "box: use fewer hidden units, a larger input_bound, or inputs that are not linearly dependent. With "
+        "a "
+        "polynomial activation det I can be zero for every network: use the Positive prior");
   }
 
   /// log exp(−nH), averaged over a if that is integrated out.
@@ -91,12 +94,13 @@ class Chain {
     return student_;
   }
 
-  /// Swapping and negating units leaves the target unchanged. This picks one of the equivalent forms,
-  /// so that differences between particles mean something. It leaves `system` stale.
+  /// Swapping units leaves the target unchanged, and so does negating them if φ is odd or even. This picks
+  /// one of the equivalent forms, so that differences between particles mean something. It leaves `system`
+  /// stale.
   void standardise(Particle& particle) const {
     if (model_.prior.local) return;
     for (Index i = 0; i < model_.shape().units; ++i) {
-      if (key(particle.b, i) < 0) negate(particle, i);
+      if (model_.negatable() && key(particle.b, i) < 0) negate(particle, i);
       for (Index j = i; j > 0 && before(particle.b, j, j - 1); --j) swap(particle, j, j - 1);
     }
   }
@@ -132,6 +136,10 @@ class Chain {
     for (Index unit = 0; unit < model_.shape().units; ++unit) {
       attempt([&](Hidden& b) { return proposals_.relative_step(b, unit, random); });
       attempt(rescale);
+      if (homogeneous()) {
+        attempt([&](Hidden& b) { return proposals_.stretch(b, unit, random); });
+        attempt([&](Hidden& b) { return proposals_.turn(b, unit, random); });
+      }
       if (random.uniform() < 0.5) continue;
       attempt([&](Hidden& b) {
         const double kind = random.uniform();
@@ -146,6 +154,7 @@ class Chain {
 
  private:
   static constexpr Index rescalings = 5;
+  bool homogeneous() const { return model_.centre.traits().homogeneity > 0; }
   Index differential_steps() const {
     return model_.width() > 1 ? 1 + model_.shape().units * model_.width() : 2;
   }
@@ -230,7 +239,7 @@ class Chain {
   }
   bool before(const Hidden& b, Index i, Index j) const { return key(b, i, j) < 0; }
   bool standard(const Hidden& b) const {
-    for (Index i = 0; !model_.prior.local && i < model_.shape().units; ++i) {
+    for (Index i = model_.negatable() ? 0 : 1; !model_.prior.local && i < model_.shape().units; ++i) {
       if (key(b, i, i - 1) < 0) return false;
     }
     return true;
@@ -239,7 +248,7 @@ class Chain {
   void negate(Particle& particle, Index unit) const {
     for (Index at = unit * model_.width(); at < (unit + 1) * model_.width(); ++at)
       particle.b[at] = particle.b[at].times(-1);
-    if (!integrated_) particle.a.col(unit) *= -1;
+    if (!integrated_) particle.a.col(unit) *= model_.centre.traits().reflection.sign;
   }
   void swap(Particle& particle, Index i, Index j) const {
     for (Index a = 0; a < model_.width(); ++a)

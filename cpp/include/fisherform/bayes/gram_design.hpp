@@ -9,32 +9,73 @@
 
 namespace fisherform::detail {
 
-/// The time of one row of pair moments.
+/// The time of one row of pair moments, and of expanding its unit.
 inline double row_nanoseconds(const Weights<double>& weights, const Inputs& inputs) {
-  const auto nodes = static_cast<double>(std::max<std::size_t>(weights.traits().nodes.size(), 1));
+  const ActivationData& traits = weights.traits();
   double sum = 0;
   for (const auto& [share, gaussian] : components_of(inputs)) {
     const bool centred = gaussian->centred() && !weights.shape().bias && !weights.shape().output_bias;
-    sum += 200 + 2 * (centred ? 3 : 60) * square(nodes) *
-                     static_cast<double>(whole_packs<double>(weights.layout.units()));
+    const bool series = traits.nodes.size() != 1;
+    sum += (traits.evaluate ? 30000
+            : series        ? 2000
+                            : 200) +
+           2 * (centred ? 3 : 60) * static_cast<double>(whole_packs<double>(weights.layout.units()));
   }
   return sum;
 }
 
 class GramDesign final : public Design {
  public:
-  explicit GramDesign(const BayesModel& model) : GramDesign(model, model.live_teacher_units()) {}
+  /// Units of one activation are joined in one network: the student's, the teacher's, and the constant. Their
+  /// moments then share every approximation, which cancels near the teacher. Any other teacher stays apart.
+  explicit GramDesign(const BayesModel& model) {
+    const Weights<double>& teacher = *model.task->teacher;
+    const bool alike = teacher.activation == model.centre.activation &&
+                       teacher.shape().bias == model.shape().bias &&
+                       teacher.shape().output_bias == model.shape().output_bias;
+    const std::vector<Index> live = model.live_teacher_units();
+    networks_.push_back(alike ? join(model, live) : model.centre);
+    if (!alike) networks_.push_back(teacher);
+    Index count = 0;
+    for (const Weights<double>& network : networks_) {
+      count += network.layout.units();
+      nanoseconds_ +=
+          static_cast<double>(network.layout.units()) * row_nanoseconds(network, model.task->inputs);
+    }
+    for (const auto& [share, gaussian] : components_of(model.task->inputs)) {
+      parts_.push_back({share, {}});
+      for (const Weights<double>& network : networks_)
+        parts_.back().units.emplace_back(network, *gaussian, alike ? Pairing::own : Pairing::other);
+    }
+    const Index k = model.shape().units, basis = model.basis_size(), outputs = model.shape().outputs;
+    mixing_.setZero(basis + outputs, count);
+    mixing_.topLeftCorner(k, k).setIdentity();
+    if (basis > k) mixing_(k, networks_[0].layout.units() - 1) = 1;
+    if (!alike) {
+      mixing_.bottomRightCorner(outputs, count - basis) = teacher.second();
+      return;
+    }
+    for (std::size_t at = 0; at < live.size(); ++at)
+      mixing_.col(k + static_cast<Index>(at)).tail(outputs) = teacher.second().col(live[at]);
+    if (basis > k) mixing_.col(count - 1).tail(outputs) = teacher.second().rightCols(1);
+  }
 
   void reduce(const Hidden& b, Matrix<double>& system) override {
-    const Layout& layout = joined_.layout;
-    for (std::size_t at = 0; at < b.size(); ++at) joined_.augmented[static_cast<Index>(at)] = b[at].high;
-    const Index count = layout.units();
+    for (std::size_t at = 0; at < b.size(); ++at) networks_[0].augmented[static_cast<Index>(at)] = b[at].high;
+    const Index count = mixing_.cols();
     gram_.setZero(count, count);
-    for (auto& pairs : fisher_.components()) {
-      pairs.update(joined_);
-      pairs.for_each_pair(
-          [&](Index i, Index j, const Moments<double>& m) { gram_(i, j) += pairs.share() * m[M00]; });
+    for (auto& [share, units] : parts_) {
+      Units<double>&first = units.front(), &last = units.back();
+      const bool apart = units.size() > 1;
+      if (apart) last.lengthen(0);
+      first.update(networks_[0], apart ? last.terms() : 0);
+      add_block(share, first, first, 0, 0);
+      if (!apart) continue;
+      last.lengthen(first.terms());
+      add_block(share, last, first, first.size(), 0);
+      add_block(share, last, last, first.size(), first.size());
     }
+    if (networks_.size() > 1) mirror_lower<double>(gram_);
     system.setZero(mixing_.rows(), whole_packs<double>(count + 1));
     system.leftCols(count) = mixing_.lazyProduct(PivotedCholesky<double>(gram_, epsilon<double>()).factor);
   }
@@ -43,31 +84,33 @@ class GramDesign final : public Design {
   double nanoseconds() const override { return nanoseconds_; }
 
  private:
-  /// One network holds the student's units, the teacher's, and the constant.
-  GramDesign(const BayesModel& model, const std::vector<Index>& live)
-      : joined_(join(model, live)), fisher_(joined_, model.task->inputs) {
-    const Index k = model.shape().units, count = joined_.layout.units(), outputs = model.shape().outputs;
-    const auto teacher = model.task->teacher->second();
-    mixing_.setZero(model.basis_size() + outputs, count);
-    mixing_.topLeftCorner(k, k).setIdentity();
-    mixing_.block(model.basis_size(), k, outputs, static_cast<Index>(live.size())) =
-        teacher(Eigen::all, live);
-    if (model.shape().output_bias) mixing_.col(count - 1).tail(outputs + 1) << 1, teacher.rightCols(1);
-    nanoseconds_ = static_cast<double>(count) * row_nanoseconds(joined_, model.task->inputs);
+  /// Each network's units under one Gaussian of the inputs.
+  struct Part {
+    double share;
+    std::vector<Units<double>> units;
+  };
+
+  void add_block(double share, const Units<double>& rows, const Units<double>& cols, Index row, Index col) {
+    compute_tile(rows, cols, {0, rows.size(), 0, cols.size()}, workspace_,
+                 [&](Index i, MomentRow<double> moments) {
+                   for (Index j = 0; j < cols.size(); ++j) gram_(row + i, col + j) += share * moments[M00][j];
+                 });
   }
 
   static Weights<double> join(const BayesModel& model, const std::vector<Index>& live) {
     Shape shape = model.shape();
     shape.units += static_cast<Index>(live.size());
     Weights<double> joined(shape, model.centre.activation, Vector<double>::Zero(shape.parameters()));
-    joined.layout.first(joined.augmented).middleRows(model.shape().units, shape.units - model.shape().units) =
-        model.task->teacher->first()(live, Eigen::all);
+    Index unit = model.shape().units;
+    for (const Index i : live)
+      joined.layout.first(joined.augmented).row(unit++) = model.task->teacher->first().row(i);
     return joined;
   }
 
-  Weights<double> joined_;
-  FisherOperator<double> fisher_;
-  Matrix<double> mixing_, gram_;  // mixing_ gives the system's rows from the joined units
+  std::vector<Weights<double>> networks_;
+  std::vector<Part> parts_;
+  TileWorkspace<double> workspace_;
+  Matrix<double> mixing_, gram_;  // mixing_ gives the system's rows from the units of all networks
   double nanoseconds_ = 0;
 };
 

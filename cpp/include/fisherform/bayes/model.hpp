@@ -52,12 +52,15 @@ struct BayesModel {
   /// Such a function allows only one thread.
   bool calls_custom_function() const { return centre.traits().evaluate || task->custom_teacher(); }
 
-  /// The teacher's units that contribute to its output.
+  /// Whether negating a unit's hidden weights only multiplies it by ±1, which its output weights can undo.
+  bool negatable() const { return centre.traits().reflection.pure(); }
+
+  /// The teacher's units that contribute to its output. One without weights is the constant φ(0).
   std::vector<Index> live_teacher_units() const {
     std::vector<Index> live;
     for (Index i = 0; task->teacher && i < task->teacher->shape().units; ++i) {
-      if (!task->teacher->first().row(i).isZero(0) && !task->teacher->second().col(i).isZero(0))
-        live.push_back(i);
+      const bool silent = task->teacher->first().row(i).isZero(0) && task->teacher->traits().at_zero == 0;
+      if (!silent && !task->teacher->second().col(i).isZero(0)) live.push_back(i);
     }
     return live;
   }

@@ -1,7 +1,7 @@
 // Metropolis–Hastings proposals for the hidden weights. Each changes b and returns log q(back)/q(forth).
 // Near a singularity the posterior is a set of nested funnels, and no single step size suits it. So most
 // proposals are scaled to the distance from an *anchor*: zero, a teacher's unit or another of the
-// student's units, with either sign.
+// student's units, with either sign. Anchors only guide the steps, which are valid for any activation.
 #pragma once
 
 #include "../support/random.hpp"
@@ -35,16 +35,23 @@ class Proposals {
 
   /// A step in proportion to the distance from the nearest anchor.
   double relative_step(Hidden& b, Index unit, Random& random) const {
-    const double share = log_uniform(random, 0.2, 2) / std::sqrt(width_);
-    const double forth = share * nearest(b, unit, anchors_ + units_).distance;
-    double moved = 0;
-    for (Index a = 0; a < width_; ++a) {
-      const double step = random.normal();
-      moved += step * step;
-      at(b, unit, a) = at(b, unit, a).plus(forth * step);
-    }
-    const double ratio = forth / (share * nearest(b, unit, anchors_ + units_).distance);
-    return static_cast<double>(width_) * std::log(ratio) + moved * (1 - ratio * ratio) / 2;
+    return step_by(b, unit, random, [&] { return nearest(b, unit, anchors_ + units_).distance; });
+  }
+
+  // A homogeneous unit is the same function all along its ray, so its funnels are about lines, not points.
+
+  /// A step along the unit's own ray.
+  double stretch(Hidden& b, Index unit, Random& random) const {
+    const double log_factor = log_scale(random), factor = std::exp(log_factor);
+    for (Index a = 0; a < width_; ++a) at(b, unit, a) = {factor * at(b, unit, a).high};
+    return static_cast<double>(width_) * log_factor;
+  }
+
+  /// A step in proportion to the distance from the nearest anchor's line.
+  double turn(Hidden& b, Index unit, Random& random) const {
+    if (width_ == 1) return refused;
+    const double log_ratio = step_by(b, unit, random, [&] { return distance_to_lines(b, unit); });
+    return std::isfinite(log_ratio) ? log_ratio : refused;
   }
 
   /// A step of one weight, on any scale.
@@ -137,6 +144,35 @@ class Proposals {
         visit(index, sign, distance);
       }
     }
+  }
+
+  /// A Gaussian step whose size is in proportion to distance(), which depends on the unit.
+  template <class Distance>
+  double step_by(Hidden& b, Index unit, Random& random, const Distance& distance) const {
+    const double share = log_uniform(random, 0.2, 2) / std::sqrt(width_), forth = share * distance();
+    double moved = 0;
+    for (Index a = 0; a < width_; ++a) {
+      const double step = random.normal();
+      moved += step * step;
+      at(b, unit, a) = at(b, unit, a).plus(forth * step);
+    }
+    const double ratio = forth / (share * distance());
+    return static_cast<double>(width_) * std::log(ratio) + moved * (1 - ratio * ratio) / 2;
+  }
+
+  double distance_to_lines(const Hidden& b, Index unit) const {
+    const Coordinate* const own = &b[unit * width_];
+    double least = std::numeric_limits<double>::infinity();
+    for (Index index = 0; index < anchors_ + units_; ++index) {
+      if (index == anchors_ + unit) continue;
+      const Coordinate* const line = anchor(b, index);
+      double along = 0, length = 0, across = 0;
+      for (Index a = 0; a < width_; ++a) along += own[a].high * line[a].high, length += square(line[a].high);
+      for (Index a = 0; a < width_; ++a)
+        across += square(own[a].high - (length > 0 ? along / length : 0) * line[a].high);
+      least = std::min(least, across);
+    }
+    return std::sqrt(least);
   }
 
   Nearest nearest(const Hidden& b, Index unit, Index count) const {

@@ -9,12 +9,27 @@
 namespace fisherform::detail {
 
 /// A trapezoid rule within a ball, good to about 1e-6 of the Kullback distance for every unit in the
-/// prior's box. Null if it would need so many points that the closed forms are the better choice.
+/// prior's box. Null if it would need so many points that the closed forms are the better choice, as it
+/// would for a kink.
 inline std::shared_ptr<const Points> quadrature(const BayesModel& model, const Inputs& inputs) {
   constexpr double most_cells = 6000;
   const Index n = inputs.size();
   const auto units = static_cast<double>(model.shape().units + model.live_teacher_units().size());
-  const double radius = 6 + units / 4;  // nearly equal units differ by polynomials of high degree
+  const Weights<double>& student = model.centre;
+  const Weights<double>& teacher = model.task->teacher ? *model.task->teacher : student;
+  if (student.traits().kinked || teacher.traits().kinked) return nullptr;
+  // A custom function's growth is not known. This much covers a quartic.
+  const int degree =
+      std::max({student.traits().degree, teacher.traits().degree, model.calls_custom_function() ? 4 : 0});
+  // Nearly equal units differ by polynomials of high degree.
+  const double radius = 6 + units / 4 + (degree > 1 ? std::sqrt(2.0 * degree) : 0);
+  // The error falls as exp(−2π·strip/step).
+  const double spacing =
+      std::min({0.5, student.traits().strip / pi<double>(), teacher.traits().strip / pi<double>()});
+  const auto parity = [](const Weights<double>& weights) {
+    const Reflection& reflection = weights.traits().reflection;
+    return reflection.pure() && !weights.shape().bias && !weights.shape().output_bias ? reflection.sign : 0;
+  };
   std::vector<double> coordinates, weights;
   for (const auto& [share, gaussian] : components_of(inputs)) {
     const PivotedCholesky<double> cholesky(gaussian->dense(), 1e-14);
@@ -24,12 +39,12 @@ inline std::shared_ptr<const Points> quadrature(const BayesModel& model, const I
     for (const Index i : model.live_teacher_units())
       largest = largest.cwiseMax(model.task->teacher->first().row(i).head(n).cwiseAbs());
     const Eigen::ArrayXd step =
-        0.5 / (product<double>(largest, root.cwiseAbs()).row(0).array().square() + 0.5).sqrt();
+        spacing / (product<double>(largest, root.cwiseAbs()).row(0).array().square() + 0.5).sqrt();
     const Eigen::ArrayXd half = (radius / step).floor();
     if ((2 * half + 1).prod() > most_cells) return nullptr;
     const auto cells = static_cast<Index>((2 * half + 1).prod());
-    // Products of odd functions are even, so half of the points serve.
-    const bool even = gaussian->centred() && !model.shape().bias && !model.shape().output_bias;
+    // Products of functions of one parity are even, so half of the points serve.
+    const bool even = gaussian->centred() && parity(student) != 0 && parity(student) == parity(teacher);
     Vector<double> white(cholesky.rank);
     for (Index cell = 0; cell < (even ? cells / 2 + 1 : cells); ++cell) {
       for (Index axis = 0, rest = cell; axis < white.size(); ++axis) {

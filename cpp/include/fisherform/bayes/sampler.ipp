@@ -41,6 +41,10 @@ FISHERFORM_DEFINE Sampler::Sampler(BayesModel model, Index replicates, std::opti
     reject("the model has ", model_.shape().parameters(), " parameters, but the sampler takes at most ",
            most_parameters, ": use fewer hidden units");
   }
+  if (model_.prior.jeffreys && model_.centre.traits().homogeneity > 0) {
+    reject("Jeffreys' prior is not defined for ", model_.centre.activation.name(),
+           " units: rescaling one changes nothing, so det I is zero everywhere. Use the Positive prior");
+  }
   designs_ = std::make_unique<const Designs>(model_);
   add_chains(1);
   measure_signal();
