@@ -52,6 +52,33 @@ def test_stored_files_of_version_1_open(kind):
     )
 
 
+@pytest.mark.parametrize(
+    "optimizer",
+    [
+        ff.Adam(ff.Decay(0.05, 10, 0.5), 3, betas=(0.8, 0.9), weight_decay=0.01),
+        ff.Newton(weight_decay=0.1),
+        ff.NaturalGradient(ff.Decay(0.2, 10), 4, metric="rows"),
+        ff.AdaptiveNaturalGradient(0.02, 70, damping=0.5),
+    ],
+    ids=lambda optimizer: type(optimizer).__name__,
+)
+def test_a_saved_run_resumes_to_the_bits_of_an_unbroken_one(tmp_path, optimizer):
+    like = make_run("adaptive")
+    problem = like.start, like.task, optimizer
+    ff.train(*problem, 25, like.free, record=5).save(tmp_path / "run.npz")
+    back, whole = ff.Run.load(tmp_path / "run.npz"), ff.train(*problem, 60, like.free, record=5)
+    assert back.optimizer == optimizer
+    for name in ["parameters", "loss", "times"]:
+        assert np.array_equal(getattr(back.resume(35), name), getattr(whole, name))
+
+
+def test_a_stored_file_of_version_2_opens():
+    stored = ff.Run.load(DATA / "run_v2_adam.npz")
+    assert stored.optimizer == ff.Adam(ff.Decay(0.05, 10, 0.5), 3, weight_decay=0.01)
+    whole = ff.train(stored.start, stored.task, stored.optimizer, 40, seed=7, record=10)
+    np.testing.assert_allclose(stored.resume(20).overlaps.R, whole.overlaps.R, atol=1e-9)
+
+
 def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     path, run = tmp_path / "run.npz", make_run("flow")
     run.save(path)
@@ -79,7 +106,7 @@ def test_a_truncated_file_is_named(tmp_path, share):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2, newer"),
+        ({"version": 3}, "version 3, newer"),
         ({"format": "other"}, "not a fisherform run"),
         ({"loss": np.zeros(99)}, "damaged"),
         ({"header": np.array({}, dtype=object)}, "not a plain"),

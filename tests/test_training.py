@@ -14,6 +14,7 @@ OPTIMIZERS = [
     ff.NaturalGradient(0.1),
     ff.NaturalGradient(0.1, batch_size=32),
     ff.AdaptiveNaturalGradient(0.01, batch_size=4),
+    ff.Adam(ff.Decay(0.05, 100), batch_size=8, weight_decay=1e-4),
 ]
 
 
@@ -150,7 +151,8 @@ def test_records_and_their_diagnostics(rng):
 
 
 def test_divergence_keeps_the_records(rng):
-    run = ff.train(*general_problem(rng, "full"), ff.GradientDescent(50), 1000)
+    with pytest.warns(ff.EarlyStopWarning, match="diverged"):
+        run = ff.train(*general_problem(rng, "full"), ff.GradientDescent(50), 1000)
     assert run.stop_reason == "diverged"
     assert 3 < len(run.loss) < 1000
     assert np.isfinite(run.parameters).all()
@@ -160,13 +162,14 @@ def test_divergence_keeps_the_records(rng):
 def test_an_undamped_step_from_a_singular_start_stops(rng):
     task = ff.TeacherStudent(examples.network(rng, 2, 3), ff.Gaussian(1))
     start = ff.Network(rng.normal(size=(2, 3)), [0, 0])
-    assert ff.train(start, task, ff.NaturalGradient(damping=0), 5).stop_reason == "singular"
+    with pytest.warns(ff.EarlyStopWarning, match="more damping"):
+        assert ff.train(start, task, ff.NaturalGradient(damping=0), 5).stop_reason == "singular"
 
 
 def test_ctrl_c_keeps_a_run_that_can_be_continued(rng):
     net, task = general_problem(rng, "full")
     optimizer = ff.GradientDescent(0.01, 1)
-    with ctrl_c_after(0.3):
+    with ctrl_c_after(0.3), pytest.warns(ff.EarlyStopWarning):
         run = ff.train(net, task, optimizer, 10**12, record="log")
     assert run.stop_reason == "interrupted"
     whole = ff.train(net, task, optimizer, run.steps[-1] + 10, record="final")
@@ -175,7 +178,7 @@ def test_ctrl_c_keeps_a_run_that_can_be_continued(rng):
 
 def test_a_long_run_shows_progress(rng, capsys):
     problem = general_problem(rng, "full")
-    with ctrl_c_after(2.6):
+    with ctrl_c_after(2.6), pytest.warns(ff.EarlyStopWarning):
         ff.train(*problem, ff.GradientDescent(0.01, 1), 10**12)
     assert "training" in capsys.readouterr().err
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <fisherform/learning/objective.hpp>
+#include <fisherform/learning/scales.hpp>
 #include <fisherform/learning/trainer.hpp>
+#include <fisherform/support/memory.hpp>
 
 #include "fisher.hpp"
 
@@ -24,6 +26,27 @@ struct ObjectiveOfTheta {
 
 inline Array to_array(const std::vector<double>& values) {
   return Array(static_cast<Index>(values.size()), values.data());
+}
+
+/// Ctrl-C reaches only the main thread of one process. Other workers learn of it from `check`, which raises.
+inline const char* advance(detail::Trainer& trainer, double seconds, const py::object& check) {
+  using Clock = std::chrono::steady_clock;
+  struct Watch {
+    const py::object* check;
+    Clock::time_point next;
+  };
+  static thread_local Watch watch;
+  if (check.is_none()) return trainer.advance(seconds);
+  watch = {&check, Clock::now()};
+  const detail::InterruptScope scope([] {
+    poll_signals();
+    if (Clock::now() < watch.next) return;
+    const Watch mine{watch.check, Clock::now() + std::chrono::milliseconds(100)};
+    const WithGil gil;
+    call_python(*mine.check);
+    watch = mine;
+  });
+  return trainer.advance(seconds);
 }
 
 inline void bind_learning(py::module_& module) {
@@ -59,35 +82,49 @@ inline void bind_learning(py::module_& module) {
   module.def("require_mask", [](const Network& network, const std::optional<Flags>& free) {
     Layout(network.shape(), mask_from(free));
   });
+  module.def("input_scales", [](const Task& task) { return input_scales(task.inputs()); }, Releasing());
+  module.def("require_room_for_records", [](Index records, Index width) {
+    require_memory("the record of the run", records, width, 3 * sizeof(double),
+                   "record fewer steps, or pass keep=\"overlaps\"");
+  });
+  using Goal = std::optional<double>;
   py::class_<Schedule>(module, "Schedule", py::module_local())
-      .def(py::init<Index, Index, std::vector<Index>, std::optional<double>, std::uint64_t>());
+      .def(py::init<Index, Index, std::vector<Index>, Goal, Goal, std::uint64_t, bool>());
   py::class_<LearnerSettings>(module, "Learner", py::module_local())
       .def(py::init([](const Network& start, const Task& task, const std::optional<Flags>& free, double rate,
-                       Index batch) { return LearnerSettings{start, task, mask_from(free), rate, batch}; }));
+                       double half_life, double power, Index batch, double decay, const MatrixView& state) {
+        return LearnerSettings{start, task, mask_from(free), {rate, half_life, power}, batch, decay, state};
+      }));
+
+  py::class_<Rule>(module, "Rule", py::module_local())
+      .def_static("gradient_descent", [] { return gradient_descent(); })
+      .def_static("adam", [](double first, double second, double eps) { return adam(first, second, eps); })
+      .def_static("newton", [] { return newton(); })
+      .def_static("natural_gradient",
+                  [](const Inputs& inputs, std::optional<double> damping, bool line_search) {
+                    const auto equip = [](Fisher& fisher) { fisher.use(extended_table()); };
+                    return natural_gradient(inputs, damping, line_search, equip);
+                  })
+      .def_static("adaptive", [](std::optional<double> rate, double damping) {
+        return adaptive_natural_gradient(rate, damping);
+      });
 
   py::class_<Trainer>(module, "Trainer", py::module_local())
-      .def_static("gradient_descent",
-                  [](const LearnerSettings& learner, const Schedule& schedule) {
-                    return Trainer(learner, schedule, gradient_descent());
-                  })
-      .def_static("natural_gradient",
-                  [](const LearnerSettings& learner, const Schedule& schedule, const Inputs& inputs,
-                     std::optional<double> damping, bool line_search) {
-                    return Trainer(learner, schedule,
-                                   natural_gradient(inputs, damping, line_search, extended_table()));
-                  })
-      .def_static("adaptive",
-                  [](const LearnerSettings& learner, const Schedule& schedule, std::optional<double> rate,
-                     const MatrixView& inverse) {
-                    return Trainer(learner, schedule, adaptive_natural_gradient(rate, inverse));
-                  })
-      .def("advance", &Trainer::advance, Releasing())
+      .def(py::init([](const LearnerSettings& learner, const Schedule& schedule, const Rule& rule) {
+        const Computing computing;
+        return Trainer(learner, schedule, rule);
+      }))
+      .def("advance", &advance, Releasing())
       .def("step", &Trainer::step)
-      .def("finish", [](Trainer& trainer) {
-        const History& history = trainer.finish();
-        return py::make_tuple(to_array(history.steps), to_array(history.parameters), to_array(history.losses),
-                              to_array(history.crossings), trainer.optimizer_state());
-      });
+      .def("finish", &Trainer::finish)
+      .def("records_after",
+           [](Trainer& trainer, double step) {
+             const Records& records = trainer.records_after(step);
+             return py::make_tuple(to_array(records.steps), to_array(records.parameters),
+                                   to_array(records.losses));
+           })
+      .def("crossings", [](const Trainer& trainer) { return to_array(trainer.crossings()); })
+      .def("optimizer_state", &Trainer::optimizer_state);
 }
 
 }  // namespace fisherform::bindings

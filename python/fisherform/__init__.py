@@ -2,8 +2,18 @@
 
 from . import _pickles, activations, bayes, lemma, online, plot
 from ._laplace.fit import Laplace, ModeWarning, laplace
-from ._learning.optimizers import AdaptiveNaturalGradient, GradientDescent, NaturalGradient
+from ._learning.critical_point import CriticalPoint, critical_point
+from ._learning.optimizers import (
+    Adam,
+    AdaptiveNaturalGradient,
+    GradientDescent,
+    NaturalGradient,
+    Newton,
+)
+from ._learning.overlaps import Overlaps
 from ._learning.run import Run, ZeroCrossing, flow, train
+from ._learning.schedules import Decay
+from ._learning.stepping import Snapshot
 from ._learning.sweep import FailedRun, sweep
 from ._model.inputs import Gaussian, GaussianMixture
 from ._model.network import Network
@@ -11,14 +21,23 @@ from ._model.singularities import Nearest, Singularities, singularities
 from ._model.tasks import Dataset, TeacherStudent
 from ._model.torch_parameters import TorchLayout
 from ._operator.fisher import Fisher, SolveInfo, fim
-from ._support.errors import ConvergenceError, PrecisionWarning, SingularFisherError
+from ._support.errors import (
+    ConvergenceError,
+    EarlyStopWarning,
+    PrecisionWarning,
+    SingularFisherError,
+)
 from ._support.locations import get_cmake_dir, get_include
 from ._support.native import __version__, get_config, get_num_threads, set_num_threads, show_config
 
 __all__ = [
+    "Adam",
     "AdaptiveNaturalGradient",
     "ConvergenceError",
+    "CriticalPoint",
     "Dataset",
+    "Decay",
+    "EarlyStopWarning",
     "FailedRun",
     "Fisher",
     "Gaussian",
@@ -29,10 +48,13 @@ __all__ = [
     "NaturalGradient",
     "Nearest",
     "Network",
+    "Newton",
+    "Overlaps",
     "PrecisionWarning",
     "Run",
     "SingularFisherError",
     "Singularities",
+    "Snapshot",
     "SolveInfo",
     "TeacherStudent",
     "TorchLayout",
@@ -40,6 +62,7 @@ __all__ = [
     "__version__",
     "activations",
     "bayes",
+    "critical_point",
     "fim",
     "flow",
     "get_cmake_dir",

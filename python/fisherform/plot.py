@@ -23,7 +23,7 @@ from ._support.arrays import Array, as_array, as_integer, require_type
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["J", "band", "fit", "h1", "h2", "loss", "matrix", "rcond", "spectrum", "w"]
+__all__ = ["J", "band", "fit", "h1", "h2", "loss", "matrix", "overlaps", "rcond", "spectrum", "w"]
 
 _Runs = Run | Iterable[Run | FailedRun] | Mapping[str, Run]
 _LABELS = {"loss": "loss", "rcond": r"$\lambda_{\min}/\lambda_{\max}$"}
@@ -66,6 +66,15 @@ def w(runs: _Runs, ax: Axes | None = None, **style: Any) -> Axes:
 def J(runs: _Runs, ax: Axes | None = None, **style: Any) -> Axes:
     """Every input weight against time."""
     return _weights("J", runs, ax, style)
+
+
+def overlaps(
+    runs: _Runs, which: Literal["Q", "R"] = "R", ax: Axes | None = None, **style: Any
+) -> Axes:
+    """Every overlap against time: R, of student with teacher, or Q, of the student with itself."""
+    if which not in ("Q", "R"):
+        raise ValueError(f"which must be 'Q' or 'R', not {which!r}")
+    return _weights(which, runs, ax, style)
 
 
 def band(
@@ -211,13 +220,14 @@ def _pair_index(
     kind: int, runs: _Runs, units: tuple[int, int] | None, ax: Axes | None, style: dict[str, Any]
 ) -> Axes:
     def values(run: Run) -> Array:
-        index, k = run.h1 if kind == 1 else run.h2, run.start.hidden_units
+        k = run.start.hidden_units
+        indices = (found.h1 if kind == 1 else found.h2 for found in run.singularities)
         if k == 1:
             raise ValueError(f"h{kind} needs two hidden units, but this run has one")
         if units is None:
-            return np.asarray(index[:, ~np.eye(k, dtype=bool)].min(axis=1))
+            return np.array([index[~np.eye(k, dtype=bool)].min() for index in indices])
         i, j = (as_integer("each of units", unit, -k, k - 1) for unit in units)
-        return index[:, i, j]
+        return np.array([index[i, j] for index in indices])
 
     name = f"least $h_{kind}$" if units is None else f"$h_{kind}{tuple(map(int, units))}$"
     labelled = _labelled(runs)
@@ -226,13 +236,25 @@ def _pair_index(
     return _curves(labelled, values, name, ax, style)
 
 
+def _entries(name: str, run: Run) -> dict[tuple[int, ...], Array]:
+    """The course of each entry of J, w, R, or the upper triangle of Q."""
+    if name in ("Q", "R") or (name == "w" and run._setup.keep == "overlaps"):
+        values = getattr(run.overlaps, name)
+    else:
+        values = run.parameters[:, getattr(run.start._spans, name)]
+        values = values.reshape(-1, *getattr(run.start, name).shape)
+    if values.size == 0:
+        raise ValueError("a Dataset has no teacher, and so no R: pass which='Q'")
+    indices = (at for at in np.ndindex(values.shape[1:]) if name != "Q" or at[0] <= at[1])
+    return {at: values[(slice(None), *at)] for at in indices}
+
+
 def _weights(name: str, runs: _Runs, ax: Axes | None, style: dict[str, Any]) -> Axes:
     """A colour for each weight, and a dash pattern for each run."""
     labelled, ax = _labelled(runs), _axes(ax)
     for number, ((label, run), dashes) in enumerate(zip(labelled, cycle(["-", "--", ":", "-."]))):
-        net = run.start
-        columns, shape = run.parameters[:, getattr(net._spans, name)].T, getattr(net, name).shape
-        for colour, (index, column) in enumerate(zip(np.ndindex(shape), columns, strict=True)):
+        columns = _entries(name, run)
+        for colour, (index, column) in enumerate(columns.items()):
             named = number == 0 and len(columns) <= _MOST_IN_LEGEND
             entry = f"${name}_{{{','.join(map(str, index))}}}$" if named else None
             defaults: dict[str, Any] = {"color": f"C{colour}", "linestyle": dashes, "label": entry}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from .._model.network import Network
 from .._model.tasks import Task
 from .._support.arrays import Array, Flags
 from .optimizers import Optimizer
+
+Keep = Literal["parameters", "overlaps"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +25,21 @@ class Setup:
     optimizer: Optimizer | None = None
     seed: int = 0
     rtol: float | None = None
+    record: str | int | None = None  # release 0.1.0 did not store it
+    keep: Keep = "parameters"
+
+    def __post_init__(self) -> None:
+        if self.keep not in ("parameters", "overlaps"):
+            raise ValueError(f"keep must be 'parameters' or 'overlaps', not {self.keep!r}")
 
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """`clock` counts steps, or time in a flow. A row of `crossings` is (clock, unit, output)."""
+    """`clock` counts steps, or time in a flow. A row of `crossings` is (clock, unit, output).
+
+    A run that keeps `overlaps` has a packed row of them for each record, and only the last row of
+    `parameters`.
+    """
 
     clock: Array
     parameters: Array
@@ -34,14 +47,28 @@ class History:
     crossings: Array
     stop_reason: str
     optimizer_state: Array = field(default_factory=lambda: np.empty((0, 0)))
+    overlaps: Array | None = None
 
     def followed_by(self, later: History) -> History:
         new = later.clock > self.clock[-1]
+        parameters, overlaps = later.parameters, None
+        if self.overlaps is None or later.overlaps is None:
+            parameters = np.concatenate([self.parameters, later.parameters[new]])
+        else:
+            overlaps = np.concatenate([self.overlaps, later.overlaps[new]])
         return History(
             np.concatenate([self.clock, later.clock[new]]),
-            np.concatenate([self.parameters, later.parameters[new]]),
+            parameters,
             np.concatenate([self.loss, later.loss[new]]),
             np.concatenate([self.crossings, later.crossings]),
             later.stop_reason,
             later.optimizer_state,
+            overlaps,
         )
+
+
+class Outcome(NamedTuple):
+    """`failure` is what the caller's own code raised, if that ended the run."""
+
+    history: History
+    failure: Exception | None

@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from .._model.tasks import Task
-from .._support.arrays import Array, as_flags, as_integer, as_non_negative, as_positive
+from .._model.tasks import Dataset, Task
+from .._support.arrays import as_array, as_flags, as_integer, as_non_negative, as_positive
 from .._support.native import core
+from .schedules import Decay
 
 
 @dataclass(frozen=True)
 class _Optimizer:
-    learning_rate: float
+    learning_rate: float | Decay
     batch_size: int | None = None
+    weight_decay: float = field(default=0.0, kw_only=True)
 
     def __post_init__(self) -> None:
-        self._store("learning_rate", as_positive("learning_rate", self.learning_rate))
+        if not isinstance(self.learning_rate, Decay):
+            self._store("learning_rate", as_positive("learning_rate", self.learning_rate))
         if self.batch_size is not None:
             self._store("batch_size", as_integer("batch_size", self.batch_size, least=1))
+        self._store("weight_decay", as_non_negative("weight_decay", self.weight_decay))
 
     def _store(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
+
+    @property
+    def _schedule(self) -> Decay:
+        rate = self.learning_rate
+        return rate if isinstance(rate, Decay) else Decay(rate, 1, 0)
 
 
 @dataclass(frozen=True)
@@ -30,23 +39,66 @@ class GradientDescent(_Optimizer):
 
     `batch_size=None` takes the exact averaged gradient (the full batch of a Dataset), and 1 is the
     paper's online SGD. Batches are fresh examples from a teacher, or rows drawn with replacement.
+    In every optimizer `learning_rate` may be a `Decay`, and `weight_decay`·θ is added to g.
     """
 
-    def _trainer(self, learner: Any, schedule: Any, task: Task, n: int, state: Array) -> Any:
-        return core.Trainer.gradient_descent(learner, schedule)
+    def _rule(self, task: Task, n: int) -> Any:
+        return core.Rule.gradient_descent()
+
+
+@dataclass(frozen=True)
+class Adam(_Optimizer):
+    """Kingma and Ba's rule, with the steps and the settings of `torch.optim.Adam`."""
+
+    learning_rate: float | Decay = 0.001
+    betas: tuple[float, float] = field(default=(0.9, 0.999), kw_only=True)
+    eps: float = field(default=1e-8, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        betas = as_array("betas", self.betas, 1)
+        if len(betas) != 2 or not ((betas >= 0) & (betas < 1)).all():
+            raise ValueError(f"betas must be two numbers, at least 0 and below 1, not {self.betas}")
+        self._store("betas", tuple(betas.tolist()))
+        self._store("eps", as_positive("eps", self.eps))
+
+    def _rule(self, task: Task, n: int) -> Any:
+        return core.Rule.adam(*self.betas, self.eps)
+
+
+@dataclass(frozen=True)
+class Newton(_Optimizer):
+    """θ ← θ − learning_rate·(H + μ·I)⁻¹·g, with the exact Hessian H and gradient g.
+
+    μ is as small as keeps the matrix positive definite and the loss falling, so the rule leaves
+    saddles. `critical_point` finds them.
+    """
+
+    learning_rate: float | Decay = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.batch_size is not None:
+            raise ValueError("Newton takes the exact Hessian, so its batch_size must be None")
+
+    def _rule(self, task: Task, n: int) -> Any:
+        return core.Rule.newton()
 
 
 @dataclass(frozen=True)
 class NaturalGradient(_Optimizer):
     """θ ← θ − learning_rate·(F + damping·I)⁻¹·g, with the exact F.
 
-    `damping="auto"` tries no damping and 0.01 × loss, and takes the step with the lower loss. A
-    number fixes it, and 0 is the paper's eq. 59. `line_search` halves a step until the loss falls.
+    `damping="auto"` damps the first layer until its step is short, and with the exact gradient
+    tries no damping too. A number fixes it, and 0 is the paper's eq. 59. `line_search` halves a
+    step until the loss falls: with batches, the loss on the step's own batch. `metric="inputs"`
+    takes F under the task's input distribution, and "rows" averages it over a Dataset's rows.
     """
 
-    learning_rate: float = 0.1
+    learning_rate: float | Decay = 0.1
     damping: float | Literal["auto"] = "auto"
     line_search: bool = True
+    metric: Literal["inputs", "rows"] = field(default="inputs", kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,11 +107,18 @@ class NaturalGradient(_Optimizer):
         elif self.damping != "auto":
             raise ValueError(f"damping must be 'auto' or a number, not {self.damping!r}")
         self._store("line_search", bool(as_flags("line_search", self.line_search, 0)))
+        if self.metric not in ("inputs", "rows"):
+            raise ValueError(f"metric must be 'inputs' or 'rows', not {self.metric!r}")
 
-    def _trainer(self, learner: Any, schedule: Any, task: Task, n: int, state: Array) -> Any:
+    def _rule(self, task: Task, n: int) -> Any:
+        if self.metric == "inputs":
+            inputs = task._distribution._compiled(n)
+        elif isinstance(task, Dataset):
+            inputs = task._compiled(n)
+        else:
+            raise ValueError("metric='rows' needs a Dataset; a teacher has only metric='inputs'")
         damping = None if self.damping == "auto" else self.damping
-        inputs = task._distribution._compiled(n)
-        return core.Trainer.natural_gradient(learner, schedule, inputs, damping, self.line_search)
+        return core.Rule.natural_gradient(inputs, damping, self.line_search)
 
 
 @dataclass(frozen=True)
@@ -67,15 +126,18 @@ class AdaptiveNaturalGradient(_Optimizer):
     """Natural gradient with the running inverse of Amari, Park and Fukumizu (2000).
 
     The estimate of F starts from the identity, and each example replaces the share
-    `adaptation_rate` of it: by default 1/(100 + 10·P), for P free parameters.
+    `adaptation_rate` of it: by default 1/(100 + 10·P), for P free parameters. It is damped just
+    enough that no diagonal entry of its inverse passes 1/`damping`.
     """
 
     batch_size: int = 1
     adaptation_rate: float | None = None
+    damping: float = field(default=0.01, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         as_integer("batch_size", self.batch_size, least=1)
+        self._store("damping", as_non_negative("damping", self.damping))
         if self.adaptation_rate is not None:
             self._store("adaptation_rate", as_positive("adaptation_rate", self.adaptation_rate))
             if not 1e-15 < self.adaptation_rate < 1:
@@ -83,9 +145,9 @@ class AdaptiveNaturalGradient(_Optimizer):
                     f"adaptation_rate must be between 1e-15 and 1, not {self.adaptation_rate}"
                 )
 
-    def _trainer(self, learner: Any, schedule: Any, task: Task, n: int, state: Array) -> Any:
-        return core.Trainer.adaptive(learner, schedule, self.adaptation_rate, state)
+    def _rule(self, task: Task, n: int) -> Any:
+        return core.Rule.adaptive(self.adaptation_rate, self.damping)
 
 
-Optimizer = GradientDescent | NaturalGradient | AdaptiveNaturalGradient
-OPTIMIZERS = (GradientDescent, NaturalGradient, AdaptiveNaturalGradient)
+Optimizer = GradientDescent | Adam | Newton | NaturalGradient | AdaptiveNaturalGradient
+OPTIMIZERS = (GradientDescent, Adam, Newton, NaturalGradient, AdaptiveNaturalGradient)

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,12 +26,25 @@ from .._support.arrays import (
     frozen,
     require_type,
 )
+from .._support.errors import EarlyStopWarning
 from ..activations import _warning_once
 from . import run_file
-from .history import History, Setup
+from .history import History, Keep, Outcome, Setup
 from .integration import integrate
 from .optimizers import OPTIMIZERS, Optimizer
-from .stepping import Record, take_steps
+from .overlaps import Overlaps, pack, unpack
+from .recording import Record, inferred, recorded_steps, remembered
+from .schedules import elapsed
+from .stepping import Callback, Leg, as_steps, take_steps
+
+# The reasons to stop that nobody asked for, with their remedies.
+EARLY_STOPS = {
+    "diverged": "the weights or the loss overflowed; lower the learning rate, or rescale the task",
+    "singular": "the Fisher matrix could not be solved for a step; use more damping",
+    "stalled": "its steps became too short to get anywhere, as they do along a kink; "
+    "raise rtol, or train with GradientDescent",
+    "interrupted": "Ctrl-C was pressed; resume continues it",
+}
 
 
 class ZeroCrossing(NamedTuple):
@@ -39,12 +55,34 @@ class ZeroCrossing(NamedTuple):
     output: int
 
 
+class _SingularitiesOf(Sequence[Singularities]):
+    """Computes a record's entry when it is read, since each holds two k × k matrices."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def __len__(self) -> int:
+        return len(self._run.times)
+
+    @overload
+    def __getitem__(self, index: int) -> Singularities: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[Singularities, ...]: ...
+    def __getitem__(self, index: int | slice) -> Singularities | tuple[Singularities, ...]:
+        if isinstance(index, slice):
+            return tuple(self[record] for record in range(len(self))[index])
+        return singularities(self._run.network(index))
+
+    def __repr__(self) -> str:
+        return f"<the Singularities of {len(self)} records>"
+
+
 class Run(Immutable):
     """What `train` or `flow` recorded. Arrays have one entry or row for each record.
 
-    `stop_reason` is "completed", "stop_loss", "diverged", "interrupted" (Ctrl-C), or "singular" if
-    the Fisher matrix could not be solved for a step. `rcond`, `singularities`, `h1` and `h2` are
-    computed when first read.
+    `stop_reason` is "completed"; the goal that was met: "stop_loss", "stop_gradient" or "callback";
+    or, with an `EarlyStopWarning`, "diverged", "singular", "stalled" or "interrupted" (Ctrl-C).
+    `overlaps`, `rcond`, `singularities`, `h1` and `h2` are computed when they are read.
     """
 
     _setup: Setup
@@ -56,7 +94,6 @@ class Run(Immutable):
     free: Flags | None
     seed: int
     times: Array
-    parameters: Array
     loss: Array
     stop_reason: str
 
@@ -70,16 +107,46 @@ class Run(Immutable):
             free=_setup.free,
             seed=_setup.seed,
         )
-        self._set(
-            times=frozen(_history.clock * self._tick),
-            parameters=frozen(_history.parameters),
-            loss=frozen(_history.loss),
-        )
+        self._set(times=frozen(self._time_at(_history.clock)), loss=frozen(_history.loss))
+
+    @classmethod
+    def _of(cls, setup: Setup, outcome: Outcome, past: History | None = None) -> Run:
+        """If the caller's own code ended the run, this raises its error, with the run attached."""
+        history, failure = outcome
+        run = cls(setup, history if past is None else past.followed_by(history))
+        if failure is None:
+            return run
+        note = f"The run's {len(run.times)} records so far are in this exception's `run` attribute."
+        vars(failure).update(run=run, __notes__=[*getattr(failure, "__notes__", []), note])
+        raise failure
+
+    def _announced(self) -> Run:
+        if remedy := EARLY_STOPS.get(self.stop_reason):
+            clock = self._history.clock[-1]
+            where = f"time {clock:g}" if self.optimizer is None else f"step {clock:.0f}"
+            message = f"the run stopped early, as {self.stop_reason!r} at {where}: {remedy}"
+            warnings.warn(EarlyStopWarning(message, self), stacklevel=3)
+        return self
+
+    def _time_at(self, clock: Array) -> Array:
+        """In training, time is the sum of the learning rates so far."""
+        return clock if self.optimizer is None else elapsed(self.optimizer.learning_rate, clock)
 
     @property
-    def _tick(self) -> float:
-        """Time is learning rate × steps."""
-        return 1.0 if self.optimizer is None else self.optimizer.learning_rate
+    def parameters(self) -> Array:
+        if self._history.overlaps is not None:
+            raise ValueError(
+                "this run kept overlaps in place of its weights, so only `final` has them; "
+                "train with keep='parameters' to have them at every record"
+            )
+        return frozen(self._history.parameters)
+
+    @property
+    def examples(self) -> NDArray[np.int64] | None:
+        """How many examples the rule had drawn by each record, or None if it draws none."""
+        if self.optimizer is None or self.optimizer.batch_size is None:
+            return None
+        return self._history.clock.astype(np.int64) * self.optimizer.batch_size
 
     @property
     def steps(self) -> NDArray[np.int64] | None:
@@ -88,7 +155,10 @@ class Run(Immutable):
 
     def network(self, record: int) -> Network:
         """The network at one record."""
-        return self.start.with_parameters(self.parameters[record])
+        last = range(len(self.times))[record] == len(self.times) - 1
+        return self.start.with_parameters(
+            self._history.parameters[-1] if last else self.parameters[record]
+        )
 
     @cached_property
     def final(self) -> Network:
@@ -98,8 +168,10 @@ class Run(Immutable):
     def events(self) -> tuple[ZeroCrossing, ...]:
         """Every time that an output weight crossed zero, between records too."""
         rows = sorted(self._history.crossings.tolist())
+        times = self._time_at(np.array([row[0] for row in rows])).tolist()
         return tuple(
-            ZeroCrossing(clock * self._tick, int(unit), int(output)) for clock, unit, output in rows
+            ZeroCrossing(time, int(unit), int(output))
+            for time, (_, unit, output) in zip(times, rows, strict=True)
         )
 
     @cached_property
@@ -113,8 +185,16 @@ class Run(Immutable):
         )
 
     @cached_property
-    def singularities(self) -> tuple[Singularities, ...]:
-        return tuple(singularities(self.network(record)) for record in range(len(self.times)))
+    def overlaps(self) -> Overlaps:
+        """The order parameters Q, R and T, and the output weights, at each record."""
+        packed = self._history.overlaps
+        if packed is None:
+            packed = pack(self.start, self.task, self.parameters)
+        return unpack(self.start, self.task, packed)
+
+    @property
+    def singularities(self) -> Sequence[Singularities]:
+        return _SingularitiesOf(self)
 
     @property
     def h1(self) -> Array:
@@ -131,21 +211,36 @@ class Run(Immutable):
         steps: int | None = None,
         *,
         times: ArrayLike | None = None,
-        record: Record = "linear",
+        record: Record | None = None,
         stop_loss: float | None = None,
+        stop_gradient: float | None = None,
+        callback: Callback | None = None,
         progress: bool = True,
     ) -> Run:
         """A longer run: `steps` more steps of training, or a flow on to the later `times`.
 
-        Training takes exactly the path that it would have taken without the stop.
+        Training takes exactly the path that it would have taken without the stop. It records as
+        before, unless `record` is given.
         """
+        setup, past = self._setup, self._history
         if self.optimizer is not None and steps is not None and times is None:
-            more = take_steps(self._setup, self._history, steps, record, stop_loss, progress)
+            steps = as_steps(steps)
+            if record is None:
+                setting = setup.record or inferred(past.clock)
+                setup = replace(setup, record=setting)
+                recorded = recorded_steps(setting, steps, phase=int(past.clock[-1]))
+            else:
+                recorded = recorded_steps(record, steps)
+                setup = replace(setup, record=remembered(record))
+            leg = Leg(steps, recorded, stop_loss, stop_gradient, callback)
+            more = take_steps(setup, past, leg, progress)
         elif self.optimizer is None and times is not None and steps is None:
-            more = integrate(self._setup, self._history, times, progress)
+            if stop_gradient is not None or callback is not None:
+                raise TypeError("stop_gradient and callback are for training, not for a flow")
+            more = integrate(setup, past, times, progress)
         else:
             raise TypeError("a training run resumes with steps=, and a flow with times=")
-        return Run(self._setup, self._history.followed_by(more))
+        return Run._of(setup, more, past)._announced()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the run and its task to a .npz file, which replaces `path` only when whole."""
@@ -187,17 +282,35 @@ def train(
     seed: int = 0,
     *,
     record: Record = "linear",
+    keep: Keep = "parameters",
     stop_loss: float | None = None,
+    stop_gradient: float | None = None,
+    callback: Callback | None = None,
     progress: bool = True,
 ) -> Run:
     """Train the parameters of `net` where the mask `free` is true.
 
     `record` is "linear" (about 1,000 records), "log" (about 200), "final", an interval in steps, or
     a list of steps. The last state is always recorded, after divergence or Ctrl-C too.
+    `keep="overlaps"` records those in place of the weights.
+
+    The run stops once the exact loss is at most `stop_loss`, the exact gradient's norm is at most
+    `stop_gradient`, or `callback(snapshot)`, which is called at each record, returns true. If the
+    callback raises, its exception has the run so far as its attribute `run`.
     """
     require_type("optimizer", optimizer, *OPTIMIZERS)
-    setup = checked_setup(net, task, free, optimizer=optimizer, seed=as_seed(seed))
-    return Run(setup, take_steps(setup, None, steps, record, stop_loss, progress))
+    steps = as_steps(steps)
+    leg = Leg(steps, recorded_steps(record, steps), stop_loss, stop_gradient, callback)
+    setup = checked_setup(
+        net,
+        task,
+        free,
+        optimizer=optimizer,
+        seed=as_seed(seed),
+        record=remembered(record),
+        keep=keep,
+    )
+    return Run._of(setup, take_steps(setup, None, leg, progress))._announced()
 
 
 def flow(
@@ -207,11 +320,13 @@ def flow(
     free: ArrayLike | None = None,
     *,
     rtol: float = 1e-10,
+    keep: Keep = "parameters",
     progress: bool = True,
 ) -> Run:
     """Integrate dθ/dt = −∇loss from time 0, with one record at each of `times`.
 
-    Up to 2,000 parameters it uses LSODA with the exact Hessian, and above that DOP853.
+    Up to 2,000 parameters it uses LSODA with the exact Hessian, and above that DOP853. The error
+    of each weight is relative to the size of its unit, so a start may be as small as you like.
     """
-    setup = checked_setup(net, task, free, rtol=as_positive("rtol", rtol))
-    return Run(setup, integrate(setup, None, times, progress))
+    setup = checked_setup(net, task, free, rtol=as_positive("rtol", rtol), keep=keep)
+    return Run._of(setup, integrate(setup, None, times, progress))._announced()

@@ -18,8 +18,10 @@ from .._support.files import read_archive, replacing
 from ..activations import Custom, LeakyReLU, Polynomial, _evaluate
 from .history import History, Setup
 from .optimizers import OPTIMIZERS
+from .overlaps import packed_width
+from .schedules import Decay
 
-_FORMAT, _VERSION = "fisherform-run", 1
+_FORMAT, _VERSION = "fisherform-run", 2
 _RECORDS = ("clock", "parameters", "loss", "crossings", "optimizer_state")
 # The constructor arguments of each stored class, which are also its attributes.
 _FIELDS: dict[type, tuple[str, ...]] = {
@@ -31,7 +33,7 @@ _FIELDS: dict[type, tuple[str, ...]] = {
     TeacherStudent: ("teacher", "inputs", "noise_variance"),
     Dataset: ("X", "y", "noise_variance", "inputs"),
 }
-_CLASSES = {kind.__name__: kind for kind in (*_FIELDS, *OPTIMIZERS)}
+_CLASSES = {kind.__name__: kind for kind in (*_FIELDS, *OPTIMIZERS, Decay)}
 # A custom function is stored as its values here, by which a wrong one is noticed.
 _PROBES = np.array([-9.1, -3.3, -1.2, -0.37, 0.0, 0.21, 0.83, 2.6, 7.4])
 
@@ -75,6 +77,8 @@ def _decode(value: Any, arrays: dict[str, Any]) -> Any:
 
 def save(path: str | os.PathLike[str], setup: Setup, history: History) -> None:
     arrays = {name: getattr(history, name) for name in _RECORDS}
+    if history.overlaps is not None:
+        arrays["overlaps"] = history.overlaps
     encoded = {name: _encode(value, name, arrays) for name, value in vars(setup).items()}
     header = json.dumps({"stop_reason": history.stop_reason, "setup": encoded})
     with replacing(path) as file:
@@ -108,7 +112,7 @@ def load(path: str | os.PathLike[str], functions: Functions = None) -> tuple[Set
     for role, activation in _supply(path, missing, functions).items():
         networks[role]["activation"] = activation
     with _reading(path):
-        return _read_version_1(header, arrays)
+        return _read(header, arrays)
 
 
 @contextmanager
@@ -159,17 +163,22 @@ def _supply(
     return supplied
 
 
-def _read_version_1(header: dict[str, Any], arrays: dict[str, Any]) -> tuple[Setup, History]:
+def _read(header: dict[str, Any], arrays: dict[str, Any]) -> tuple[Setup, History]:
+    """Version 2 only added to version 1, and what it added has defaults."""
     parts = {name: _decode(value, arrays) for name, value in header["setup"].items()}
     parts["free"] = as_mask(parts["free"])
     setup = Setup(**parts)
+    packed = arrays["overlaps"] if setup.keep == "overlaps" else None
     history = History(
-        stop_reason=header["stop_reason"], **{name: arrays[name] for name in _RECORDS}
+        stop_reason=header["stop_reason"],
+        overlaps=packed,
+        **{name: arrays[name] for name in _RECORDS},
     )
     records, size = len(history.clock), setup.start.parameters.size
     if (
         records == 0
-        or history.parameters.shape != (records, size)
+        or history.parameters.shape != (records if packed is None else 1, size)
+        or (packed is not None and packed.shape != (records, packed_width(setup.start, setup.task)))
         or history.loss.shape != (records,)
     ):
         raise ValueError("its records do not match each other or the network")

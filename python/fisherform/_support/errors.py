@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,3 +26,14 @@ class ConvergenceError(np.linalg.LinAlgError):
 
 class PrecisionWarning(UserWarning):
     """Rounding error may have reached the leading digits of a result."""
+
+
+class EarlyStopWarning(UserWarning):
+    """A run ended before its last step without being asked to.
+
+    `run` is the run, or a sweep's list of them, so nothing is lost if warnings are errors.
+    """
+
+    def __init__(self, message: str, run: Any = None) -> None:
+        super().__init__(message)
+        self.run = run

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../moments/evaluate.hpp"
-#include "../support/memory.hpp"
+#include "../support/parallel.hpp"
 #include "../support/random.hpp"
 #include "single_sample.hpp"
 #include "task.hpp"
@@ -42,11 +42,12 @@ class Examples {
     for (Index p = 0; p < y_.size(); ++p) y_[p] += clean[p];
   }
 
-  Batch draw(Random& random, Index count) {
-    require_memory("a batch", count, x_.size() + y_.size(), sizeof(double), "pass a smaller batch_size");
-    Batch batch{Matrix<double>(count, white_.size()), Matrix<double>(count, y_.size())};
+  void draw(Random& random, Index count, Batch& batch) {
+    batch.X.resize(count, white_.size());
+    batch.y.resize(count, y_.size());
     const bool at_once = task_->custom_teacher();  // a custom function is slow to call
     for (Index row = 0; row < count; ++row) {
+      if (row % 16 == 0) check_interrupt();
       if (at_once) {
         draw_input_and_noise(random);
       } else {
@@ -56,7 +57,6 @@ class Examples {
       batch.y.row(row) = y_;
     }
     if (at_once) batch.y += evaluate(*task_->teacher, batch.X);
-    return batch;
   }
 
  private:

@@ -25,9 +25,12 @@ class Objective {
 
  private:
   void evaluate(const Weights<double>& student, Loss* loss, Vector<double>* gradient);
+  const Weights<double>& less_offset(const Weights<double>& weights);
 
   std::shared_ptr<const TaskData> task_;
   std::vector<PopulationLoss> components_;
+  Vector<double> offset_;  // the teacher's output biases, if the student has them too
+  std::optional<Weights<double>> shifted_;
 };
 
 }  // namespace fisherform::detail

@@ -15,8 +15,19 @@ FISHERFORM_DEFINE Objective::Objective(std::shared_ptr<const TaskData> task, con
     : task_(std::move(task)) {
   task_->require_student(student.shape());
   if (!task_->teacher) return;
+  if (student.shape().output_bias && task_->teacher->shape().output_bias)
+    offset_ = task_->teacher->second().rightCols(1);
+  const Weights<double> teacher = less_offset(*task_->teacher);
   for (const Component& component : components_of(task_->inputs))
-    components_.emplace_back(student, *task_->teacher, component);
+    components_.emplace_back(less_offset(student), teacher, component);
+}
+
+/// The loss is a difference of energies, so an offset that both networks share would cancel its digits.
+FISHERFORM_DEFINE const Weights<double>& Objective::less_offset(const Weights<double>& weights) {
+  if (offset_.size() == 0) return weights;
+  shifted_ = weights;
+  weights.layout.second(shifted_->augmented).rightCols(1) -= offset_;
+  return *shifted_;
 }
 
 FISHERFORM_DEFINE Objective::~Objective() = default;
@@ -46,7 +57,7 @@ FISHERFORM_DEFINE Matrix<double> Objective::hessian(const Weights<double>& stude
                             ? Curvature::Zero(layout.units() * height, width)
                             : sample_curvature(student, *samples_of(task_->inputs), task_->targets);
   for (PopulationLoss& component : components_) {
-    component.update(student);
+    component.update(less_offset(student));
     component.add_curvature(curvature);
   }
   for (Index i = 0; i < layout.shape().units; ++i) {
@@ -71,7 +82,7 @@ FISHERFORM_DEFINE void Objective::evaluate(const Weights<double>& student, Loss*
   }
   if (gradient != nullptr) gradient->setZero(student.augmented.size());
   for (PopulationLoss& component : components_) {
-    component.update(student);
+    component.update(less_offset(student));
     component.add(student.layout, loss, gradient);
   }
 }

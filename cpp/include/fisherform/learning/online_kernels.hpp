@@ -11,10 +11,16 @@ struct ExamplePass {
   const double *x, *value, *slope, *residual;
 };
 
+/// `movable` is 1 where a weight is free, and 0 elsewhere.
+struct Descent {
+  double rate, weight_decay;
+  const double* movable;
+};
+
 /// Each entry is documented in single_sample_kernel.hpp.
 struct OnlineKernels {
   void (*multiply_vector)(const View<const double>& matrix, const double* vector, double* out);
-  void (*descend)(const ExamplePass&, const double* weights, const double* rates, double* next);
+  void (*descend)(const ExamplePass&, const Descent&, const double* weights, double* next);
 };
 
 }  // namespace fisherform::detail

@@ -4,21 +4,28 @@
 #include <functional>
 #include <optional>
 
-#include "../fisher/fisher.hpp"
+#include "../model/inputs.hpp"
 
-namespace fisherform::detail {
+namespace fisherform {
+inline namespace FISHERFORM_SIMD {
+class Fisher;
+}
 
-struct Learner;
+namespace detail {
+
+class Learner;
 class Optimizer;
 
 /// A rule with its settings, which makes the optimizer of one run.
 using Rule = std::function<std::unique_ptr<Optimizer>(const Learner&)>;
 
 Rule gradient_descent();
-/// F is taken under `inputs`. `extended` must outlive the run.
+Rule adam(double mean_decay, double square_decay, double offset);
+Rule newton();
+/// F is taken under `inputs`. `equip` may give it extended precision.
 Rule natural_gradient(const Inputs& inputs, std::optional<double> damping, bool line_search,
-                      const ExtendedPrecision& extended);
-/// `inverse` is the state of the run that this one continues, or empty.
-Rule adaptive_natural_gradient(std::optional<double> rate, const MatrixView& inverse);
+                      const std::function<void(Fisher&)>& equip);
+Rule adaptive_natural_gradient(std::optional<double> rate, double damping);
 
-}  // namespace fisherform::detail
+}  // namespace detail
+}  // namespace fisherform

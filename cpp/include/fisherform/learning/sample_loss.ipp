@@ -8,12 +8,14 @@ namespace fisherform::detail {
 FISHERFORM_DEFINE Loss sample_loss(const Weights<double>& weights, const MatrixView& X, const MatrixView& y,
                                    Vector<double>* gradient) {
   const Index size = gradient != nullptr ? weights.augmented.size() : 0;
+  const Matrix<double> sizes = weights.second().cwiseAbs();
   // The loss and its scale ride behind the gradient.
   const auto add = [&](const Responses<double>& responses, Index first, Vector<double>& sum) {
     const Matrix<double> outputs = responses.outputs(weights);
     const Matrix<double> residual = outputs - y.middleRows(first, outputs.rows());
     sum[size] += residual.squaredNorm() / 2;
-    sum[size + 1] += (residual.array().abs() * (outputs.array().abs() + residual.array().abs())).sum();
+    const Matrix<double> terms = product<double, Transposed::right>(responses.value.cwiseAbs(), sizes);
+    sum[size + 1] += (residual.array().abs() * (terms.array() + residual.array().abs())).sum();
     if (gradient != nullptr) responses.backpropagate(weights, residual, sum);
   };
   const Vector<double> mean = average_over(weights, X, size + 2, add);

@@ -24,14 +24,14 @@ class SingleSample {
     return outputs_.data();
   }
 
-  /// next = weights − rates ∘ ∇½‖y − f(x)‖², on augmented vectors.
-  void descend(const Weights<double>& weights, const double* x, const double* y, const double* rates,
+  /// One step down ½‖y − f(x)‖², on augmented vectors.
+  void descend(const Weights<double>& weights, const double* x, const double* y, const Descent& descent,
                double* next) {
     evaluate(weights, x);
     for (Index p = 0; p < outputs_.size(); ++p) outputs_[p] -= y[p];
     const Layout& layout = weights.layout;
     kernels_->descend({layout.units(), layout.width(), outputs_.size(), x, value(), slope(), outputs_.data()},
-                      weights.augmented.data(), rates, next);
+                      descent, weights.augmented.data(), next);
   }
 
  private:

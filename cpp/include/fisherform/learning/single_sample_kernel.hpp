@@ -24,20 +24,22 @@ inline void multiply_vector_kernel(const View<const double>& matrix, const doubl
   for (Index row = 0; row < matrix.rows; ++row) out[row] = dot(matrix[row], vector, matrix.cols);
 }
 
-/// next = weights − rates ∘ ∇½‖residual‖². This is Responses::backpropagate fused with the step, since for
-/// one sample the allocations and matrix products of that take ten times as long (bench/training.py).
-inline void descend_kernel(const ExamplePass& pass, const double* __restrict weights,
-                           const double* __restrict rates, double* __restrict next) {
+/// One step down ½‖residual‖². This is Responses::backpropagate fused with the step, since for one sample
+/// the allocations and matrix products of that take ten times as long (bench/training.py).
+inline void descend_kernel(const ExamplePass& pass, const Descent& descent, const double* __restrict weights,
+                           double* __restrict next) {
   const auto [k, width, outputs, x, value, slope, residual] = pass;
+  const double* __restrict const movable = descent.movable;
+  const double rate = descent.rate, shrink = rate * descent.weight_decay;
   for (Index i = 0; i < k; ++i) {
     double signal = 0;
     for (Index p = 0, at = k * width + i; p < outputs; ++p, at += k) {
       signal += residual[p] * weights[at];
-      next[at] = weights[at] - rates[at] * value[i] * residual[p];
+      next[at] = weights[at] - movable[at] * (rate * value[i] * residual[p] + shrink * weights[at]);
     }
-    signal *= slope[i];
+    signal *= rate * slope[i];
     for (Index a = 0, at = i * width; a < width; ++a, ++at)
-      next[at] = weights[at] - rates[at] * x[a] * signal;
+      next[at] = weights[at] - movable[at] * (x[a] * signal + shrink * weights[at]);
   }
 }
 

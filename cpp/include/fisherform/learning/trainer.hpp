@@ -2,6 +2,8 @@
 // and continued takes the same path as one that is not.
 #pragma once
 
+#include <cmath>
+
 #include "rules.hpp"
 #include "task.hpp"
 
@@ -10,26 +12,40 @@ namespace fisherform::detail {
 /// Beyond this a run has diverged. It leaves room for the loss and F to stay finite.
 inline constexpr double divergence_limit = 1e30;
 
+/// initial / (1 + step/half_life)^power
+struct LearningRate {
+  double initial, half_life, power;
+
+  bool constant() const { return power == 0; }
+  double at(Index step) const {
+    if (constant()) return initial;
+    const double age = 1 + static_cast<double>(step) / half_life;
+    return initial / (power == 1 ? age : std::pow(age, power));
+  }
+};
+
 /// What every rule is given.
 struct LearnerSettings {
   Network start;
   Task task;
   Mask free;
-  double learning_rate;
+  LearningRate learning_rate;
   Index batch_size;  // 0 for the exact gradient
+  double weight_decay;
+  Matrix<double> optimizer_state;  // of the run that this one continues, or empty
 };
 
 struct Schedule {
   Index first_step, last_step;
   std::vector<Index> recorded_steps;  // ascending
-  std::optional<double> stop_loss;
+  std::optional<double> stop_loss, stop_gradient;
   std::uint64_t seed;
+  bool pause_at_records;
 };
 
 /// Flat arrays, one entry or row for each record.
-struct History {
+struct Records {
   std::vector<double> steps, parameters, losses;
-  std::vector<double> crossings;  // the interpolated step, the unit and the output of each zero of w
 };
 
 class Trainer {
@@ -39,18 +55,23 @@ class Trainer {
   Trainer& operator=(Trainer&&) noexcept;
   ~Trainer();
 
-  Index step() const { return step_; }
+  Index step() const;
   /// What a continued run needs beside the weights.
   Matrix<double> optimizer_state() const;
+  /// The interpolated step, the unit and the output of each zero of w.
+  const std::vector<double>& crossings() const { return crossings_; }
 
   /// Runs for about `seconds`. Returns why the run has stopped, or null if it has not.
   /// After an exception the state is that of the last whole step.
   const char* advance(double seconds);
-  /// The records, of which the last is the current step.
-  const History& finish();
+  /// Records the current step, as a run that stops by itself does.
+  void finish();
+  /// The records after `step`. It forgets the others, which the caller has.
+  const Records& records_after(double step);
 
  private:
   const char* take_steps(double seconds);
+  const char* reached_goal();
   double loss();
   void record();
   void note_crossings();
@@ -60,10 +81,11 @@ class Trainer {
   std::unique_ptr<Learner> learner_;
   std::unique_ptr<Optimizer> optimizer_;
   Schedule schedule_;
-  Index step_, loss_interval_ = 1;
+  Index goal_interval_ = 1, last_recorded_ = -1;
   std::size_t upcoming_ = 0;
   Vector<double> next_;
-  History history_;
+  Records records_;
+  std::vector<double> crossings_;
 
   /// The start, or else the latest step whose loss is known to be finite.
   struct Checkpoint {

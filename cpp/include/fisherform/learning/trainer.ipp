@@ -11,14 +11,13 @@ FISHERFORM_DEFINE Trainer::Trainer(const LearnerSettings& settings, Schedule sch
     : learner_(std::make_unique<Learner>(settings)),
       optimizer_(rule(*learner_)),
       schedule_(std::move(schedule)),
-      step_(schedule_.first_step),
       next_(learner_->weights.augmented),
-      checkpoint_{step_, next_, 0} {
-  const auto records = static_cast<Index>(schedule_.recorded_steps.size());
-  require_memory("the record of the run", records, next_.size(), 3 * sizeof(double), "record fewer steps");
-  // The exact loss costs more than a stochastic step, so stop_loss looks at it only now and then.
-  if (learner_->batch_size > 0)
-    loss_interval_ = std::max<Index>(
+      checkpoint_{schedule_.first_step, next_, 0} {
+  learner_->step = schedule_.first_step;
+  learner_->saved_state.resize(0, 0);
+  // The exact loss costs more than a stochastic step, so the goals look at it only now and then.
+  if (!learner_->exact())
+    goal_interval_ = std::max<Index>(
         {1, 100 / learner_->batch_size, learner_->task->targets.rows() / learner_->batch_size});
 }
 
@@ -26,6 +25,7 @@ FISHERFORM_DEFINE Trainer::Trainer(Trainer&&) noexcept = default;
 FISHERFORM_DEFINE Trainer& Trainer::operator=(Trainer&&) noexcept = default;
 FISHERFORM_DEFINE Trainer::~Trainer() = default;
 
+FISHERFORM_DEFINE Index Trainer::step() const { return learner_->step; }
 FISHERFORM_DEFINE Matrix<double> Trainer::optimizer_state() const { return optimizer_->state(); }
 
 /// A fast-growing activation overflows before its weights reach the divergence limit. The run then goes back
@@ -36,12 +36,12 @@ bool Trainer::overflows(const Work& work) {
     work();
     return false;
   } catch (const std::invalid_argument&) {
-    if (step_ == schedule_.first_step) throw;
+    if (step() == 0) throw;
   }
-  step_ = checkpoint_.step;
+  learner_->step = checkpoint_.step;
   next_ = checkpoint_.weights;
   learner_->move_to(next_);
-  history_.crossings.resize(checkpoint_.crossings);
+  crossings_.resize(checkpoint_.crossings);
   record();
   return true;
 }
@@ -55,53 +55,76 @@ FISHERFORM_DEFINE const char* Trainer::advance(double seconds) {
   return overflows(work) ? "diverged" : reason;
 }
 
-FISHERFORM_DEFINE const History& Trainer::finish() {
+FISHERFORM_DEFINE void Trainer::finish() {
   overflows([&] { record(); });
-  return history_;
+}
+
+FISHERFORM_DEFINE const Records& Trainer::records_after(double step) {
+  auto& [steps, parameters, losses] = records_;
+  const auto count = std::upper_bound(steps.begin(), steps.end(), step) - steps.begin();
+  steps.erase(steps.begin(), steps.begin() + count);
+  parameters.erase(parameters.begin(), parameters.begin() + count * learner_->weights.layout.size());
+  losses.erase(losses.begin(), losses.begin() + count);
+  return records_;
 }
 
 FISHERFORM_DEFINE const char* Trainer::take_steps(double seconds) {
   using Clock = std::chrono::steady_clock;
   const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
-  const bool quick = optimizer_->quick();
+  const bool quick = optimizer_->quick(), has_goal = schedule_.stop_loss || schedule_.stop_gradient;
+  const std::vector<Index>& wanted = schedule_.recorded_steps;
+  constexpr std::size_t most_held = 1 << 20;
+  Index& step = learner_->step;
   while (true) {
-    if (upcoming_ < schedule_.recorded_steps.size() && schedule_.recorded_steps[upcoming_] == step_) {
+    if (upcoming_ < wanted.size() && wanted[upcoming_] == step) {
       record();
       ++upcoming_;
+      if (schedule_.pause_at_records || records_.parameters.size() > most_held) return nullptr;
     }
-    if (schedule_.stop_loss && (step_ % loss_interval_ == 0 || step_ == schedule_.last_step) &&
-        loss() <= *schedule_.stop_loss)
-      return "stop_loss";
-    if (step_ == schedule_.last_step) return "completed";
-    Random random(schedule_.seed, static_cast<std::uint64_t>(step_));
+    if (has_goal && (step % goal_interval_ == 0 || step == schedule_.last_step)) {
+      if (const char* goal = reached_goal()) return goal;
+    }
+    if (step == schedule_.last_step) return "completed";
+    if (optimizer_->settled()) {
+      step =
+          upcoming_ < wanted.size() ? std::min(wanted[upcoming_], schedule_.last_step) : schedule_.last_step;
+      continue;
+    }
+    Random random(schedule_.seed, static_cast<std::uint64_t>(step));
     if (!optimizer_->step(*learner_, random, next_)) return "singular";
     if (learner_->knows_loss()) loss();
     if (!in_range(next_)) return "diverged";
     note_crossings();
     learner_->move_to(next_);
-    ++step_;
-    if ((!quick || step_ % 256 == 0) && Clock::now() > deadline) return nullptr;
+    ++step;
+    if ((!quick || step % 256 == 0) && Clock::now() > deadline) return nullptr;
   }
+}
+
+FISHERFORM_DEFINE const char* Trainer::reached_goal() {
+  const bool flat = schedule_.stop_gradient && learner_->exact_gradient_norm() <= *schedule_.stop_gradient;
+  if (schedule_.stop_loss && loss() <= *schedule_.stop_loss) return "stop_loss";
+  return flat ? "stop_gradient" : nullptr;
 }
 
 /// The exact loss at the current step, which becomes the checkpoint.
 FISHERFORM_DEFINE double Trainer::loss() {
-  const double value = learner_->loss().value;
-  checkpoint_.step = step_;
+  const double value = learner_->exact_loss();
+  checkpoint_.step = step();
   checkpoint_.weights = learner_->weights.augmented;
-  checkpoint_.crossings = history_.crossings.size();
+  checkpoint_.crossings = crossings_.size();
   return value;
 }
 
 /// Records the current step, unless it is the latest record.
 FISHERFORM_DEFINE void Trainer::record() {
-  const auto step = static_cast<double>(step_);
-  if (!history_.steps.empty() && history_.steps.back() == step) return;
+  if (last_recorded_ == step()) return;
   const double value = loss();
   const Vector<double> theta = learner_->theta(learner_->weights.augmented);
-  history_.parameters.insert(history_.parameters.end(), theta.begin(), theta.end());
-  history_.losses.push_back(value);
-  history_.steps.push_back(step);
+  records_.parameters.insert(records_.parameters.end(), theta.begin(), theta.end());
+  records_.losses.push_back(value);
+  records_.steps.push_back(static_cast<double>(step()));
+  last_recorded_ = step();
 }
 
 FISHERFORM_DEFINE void Trainer::note_crossings() {
@@ -111,9 +134,8 @@ FISHERFORM_DEFINE void Trainer::note_crossings() {
     for (Index i = 0; i < learner_->weights.shape().units; ++i) {
       const double from = before(p, i), to = after(p, i);
       if (from == 0 || (from > 0 ? to > 0 : to < 0)) continue;
-      const double step = static_cast<double>(step_) + from / (from - to);
-      history_.crossings.insert(history_.crossings.end(),
-                                {step, static_cast<double>(i), static_cast<double>(p)});
+      const double at = static_cast<double>(step()) + from / (from - to);
+      crossings_.insert(crossings_.end(), {at, static_cast<double>(i), static_cast<double>(p)});
     }
   }
 }

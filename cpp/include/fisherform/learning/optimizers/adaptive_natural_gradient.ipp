@@ -1,69 +1,121 @@
 // Amari, Park and Fukumizu (2000): keep the inverse of the running estimate G ← (1 − ε)·G + ε·∇f∇fᵀ.
 // Their update is the first order in ε of the Woodbury identity. The whole identity is used here,
 // since it costs the same and keeps the inverse positive definite.
+//
+// Where F is singular, as always with ReLU, that inverse grows without limit. So whenever one of its diagonal
+// entries passes 1/damping, G gains just enough on its own diagonal to bring that entry to half of it.
 #pragma once
 
 #include "../../support/linear_algebra.hpp"
+#include "../../support/memory.hpp"
 #include "../optimizer.hpp"
 
 namespace fisherform::detail {
 
 class AdaptiveNaturalGradient final : public Optimizer {
  public:
-  /// `rate` is ε for one example. An empty `inverse` starts from the identity.
-  AdaptiveNaturalGradient(const Learner& learner, std::optional<double> rate, const MatrixView& inverse) {
+  /// `rate` is ε for one example.
+  AdaptiveNaturalGradient(const Learner& learner, std::optional<double> rate, double damping)
+      : damping_(damping) {
     const Index size = learner.free.size();
-    require_memory("the running inverse", size, size, 3 * sizeof(double),
+    require_memory("the running inverse", size, size, 4 * sizeof(double),
                    "use NaturalGradient, which needs no such matrix");
-    if (inverse.size() > 0 && (inverse.rows() != size || inverse.cols() != size))
-      reject("the saved running inverse has the wrong size");
-    inverse_ = inverse.size() > 0 ? Matrix<double>(inverse) : Matrix<double>::Identity(size, size);
+    inverse_ = saved_or(learner, Matrix<double>::Identity(size, size));
     // G must remember several times as many examples as it has rows.
-    const double per_example = rate.value_or(1 / (100 + 10 * static_cast<double>(size)));
-    kept_ = std::max(std::pow(1 - per_example, static_cast<double>(learner.batch_size)), epsilon<double>());
+    kept_by_one_ = 1 - rate.value_or(1 / (100 + 10 * static_cast<double>(size)));
+    // An update that forgot nearly all of G would lose as many digits.
+    piece_rows_ = static_cast<Index>(std::clamp(std::log(1e-4) / std::log(kept_by_one_), 1.0, 64.0));
   }
 
   bool step(Learner& learner, Random& random, Vector<double>& next) override {
-    const InterruptScope whole_step(nullptr);  // the inverse must stay in step with the weights
-    const Batch batch = learner.examples.draw(random, learner.batch_size);
-    Matrix<double> residuals;
-    const Matrix<double> gradients = jacobian(learner.weights, learner.free, batch.X, &residuals);
-    residuals -= batch.y;
-    residuals.resize(1, gradients.rows());  // keeps the entries
-    const auto count = static_cast<double>(learner.batch_size);
-    const double ridge = kept_ * count / (1 - kept_);
-    const Matrix<double> images = product<double>(gradients, inverse_);
-    Matrix<double> small = product<double, Transposed::right>(images, gradients);
-    small.diagonal().array() += ridge;
-    if (!factor_cholesky<double>(small)) return false;
-    Matrix<double> gains = images.transpose();
-    solve_cholesky<double>(small, gains);
-    const Index tile = product_tile<double> / 2, size = inverse_.rows();
-    parallel_for(
-        blocks_of(size, tile), threads_for(static_cast<double>(inverse_.size())), [&](Index task, int) {
-          const Index row = task * tile, height = std::min(tile, size - row);
-          auto strip = inverse_.block(row, 0, height, row + height);
-          add_product<double>(strip, gains.middleRows(row, height), images.leftCols(row + height), -1.0);
-          strip /= kept_;
-        });
-    mirror_lower<double>(inverse_);
-    // The new inverse times the gradients is the gains, scaled.
-    const Matrix<double> direction = product<double, Transposed::right>(residuals, gains);
-    learner.free.scatter(direction.row(0).transpose(), next);
-    next = learner.weights.augmented - learner.learning_rate / (1 - kept_) * next;
+    // The inverse must stay in step with the weights: Ctrl-C comes between pieces, and only hits a copy.
+    const bool in_pieces = learner.batch_size > piece_rows_;
+    Matrix<double> copy = in_pieces ? inverse_ : Matrix<double>();
+    Matrix<double>& inverse = in_pieces ? copy : inverse_;
+    Matrix<double> sum = Matrix<double>::Zero(1, inverse.rows());
+    for (Index done = 0; done < learner.batch_size; done += piece_rows_) {
+      learner.examples.draw(random, std::min(piece_rows_, learner.batch_size - done), piece_);
+      Matrix<double> residuals;
+      const Matrix<double> gradients = jacobian(learner.weights, learner.free, piece_.X, &residuals);
+      residuals -= piece_.y;
+      residuals.resize(1, gradients.rows());  // keeps the entries
+      add_product<double>(sum, residuals, gradients);
+      const InterruptScope whole_update(nullptr);
+      if (!absorb(inverse, gradients)) return false;
+      limit(inverse);
+    }
+    const InterruptScope to_the_end(nullptr);
+    if (in_pieces) inverse_.swap(copy);
+    sum /= static_cast<double>(learner.batch_size);
+    if (learner.weight_decay > 0)
+      sum.row(0) += learner.weight_decay * learner.free_part(learner.weights.augmented);
+    learner.free.scatter(product<double>(sum, inverse_).row(0).transpose(), next);
+    next = learner.weights.augmented - learner.rate() * next;
     return true;
   }
 
   Matrix<double> state() const override { return inverse_; }
 
  private:
+  bool absorb(Matrix<double>& inverse, const Matrix<double>& gradients) const {
+    const auto count = static_cast<double>(piece_.X.rows());
+    const double kept = std::pow(kept_by_one_, count);
+    const Matrix<double> images = product<double>(gradients, inverse);
+    Matrix<double> small = product<double, Transposed::right>(images, gradients);
+    small.diagonal().array() += kept * count / (1 - kept);
+    if (!factor_cholesky<double>(small)) return false;
+    Matrix<double> gains = images.transpose();
+    solve_cholesky<double>(small, gains);
+    subtract(inverse, gains, images, kept);
+    return true;
+  }
+
+  /// By Sherman and Morrison, adding to G_uu takes a multiple of column u times row u from the inverse.
+  /// The changes are gathered, so that a few dozen of them take one pass over the matrix.
+  void limit(Matrix<double>& inverse) const {
+    const Index size = inverse.rows(), most = std::min<Index>(size, 64);
+    Matrix<double> rows;
+    Index count = 0;
+    const auto apply = [&] {
+      subtract(inverse, rows.topRows(count).transpose(), rows.topRows(count), 1);
+      count = 0;
+    };
+    for (Index u = 0; u < size; ++u) {
+      double entry = inverse(u, u);
+      for (Index r = 0; r < count; ++r) entry -= square(rows(r, u));
+      if (!(entry * damping_ > 1)) continue;
+      rows.resize(most, size);
+      rows.row(count) = inverse.row(u);
+      for (Index r = 0; r < count; ++r) rows.row(count) -= rows(r, u) * rows.row(r);
+      rows.row(count) *= std::sqrt(entry - 0.5 / damping_) / entry;
+      if (++count == most) apply();
+    }
+    if (count > 0) apply();
+  }
+
+  /// inverse ← (inverse − left·right)/kept, where the product is symmetric.
+  static void subtract(Matrix<double>& inverse, const Matrix<double>& left, const Matrix<double>& right,
+                       double kept) {
+    const Index tile = product_tile<double> / 2, size = inverse.rows();
+    parallel_for(
+        blocks_of(size, tile), threads_for(static_cast<double>(inverse.size())), [&](Index task, int) {
+          const Index row = task * tile, height = std::min(tile, size - row);
+          auto strip = inverse.block(row, 0, height, row + height);
+          add_product<double>(strip, left.middleRows(row, height), right.leftCols(row + height), -1.0);
+          strip /= kept;
+        });
+    mirror_lower<double>(inverse);
+  }
+
   Matrix<double> inverse_;
-  double kept_ = 0;  // the share of G that one step keeps
+  double damping_, kept_by_one_ = 0;  // the share of G that one example keeps
+  Index piece_rows_ = 1;
+  Batch piece_;
 };
 
-FISHERFORM_DEFINE Rule adaptive_natural_gradient(std::optional<double> rate, const MatrixView& inverse) {
-  return [rate, state = Matrix<double>(inverse)](const Learner& learner) {
-    return std::make_unique<AdaptiveNaturalGradient>(learner, rate, state);
+FISHERFORM_DEFINE Rule adaptive_natural_gradient(std::optional<double> rate, double damping) {
+  return [=](const Learner& learner) {
+    return std::make_unique<AdaptiveNaturalGradient>(learner, rate, damping);
   };
 }
 

@@ -8,18 +8,18 @@ namespace fisherform::detail {
 class GradientDescent final : public Optimizer {
  public:
   explicit GradientDescent(const Learner& learner)
-      : online_(learner.free), quick_(learner.batch_size == 1 && !learner.calls_custom_function()) {
-    learner.free.scatter(Vector<double>::Constant(learner.free.size(), learner.learning_rate), rates_);
-  }
+      : online_(learner.free),
+        quick_(learner.batch_size == 1 && !learner.calls_custom_function() &&
+               learner.weights.augmented.size() + square(learner.weights.shape().inputs) < 1000000) {}
 
   bool step(Learner& learner, Random& random, Vector<double>& next) override {
     if (learner.batch_size == 1) {
       learner.examples.draw(random);
-      online_.descend(learner.weights, learner.examples.x(), learner.examples.y(), rates_.data(),
-                      next.data());
+      online_.descend(learner.weights, learner.examples.x(), learner.examples.y(),
+                      {learner.rate(), learner.weight_decay, learner.movable.data()}, next.data());
     } else {
-      learner.compute_gradient(random);
-      next = learner.weights.augmented - rates_.cwiseProduct(learner.gradient);
+      learner.begin_step(random);
+      next = learner.weights.augmented - learner.rate() * learner.gradient;
     }
     return true;
   }
@@ -27,7 +27,6 @@ class GradientDescent final : public Optimizer {
   bool quick() const override { return quick_; }
 
  private:
-  Vector<double> rates_;  // zero where a weight is frozen
   SingleSample online_;
   bool quick_;
 };

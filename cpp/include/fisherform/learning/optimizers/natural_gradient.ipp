@@ -1,103 +1,148 @@
 // θ ← θ − η·(F + damping·I)⁻¹·g, eq. 59 of the paper when the damping is zero.
-// A fixed damping prevents the jumps by which it leaves a singularity, and none fails from a singular
-// start. So without a given damping it tries both none and 0.01 × loss, and takes the lower loss.
+//
+// The outputs are linear in the second layer, so only a long step of the first leaves the quadratic model.
+// Without a given damping the rule therefore damps the first layer: by 0.01 × loss, and more until no
+// hidden unit moves too far. But any damping prevents the jumps by which natural gradient leaves a
+// singularity. So with the exact gradient it tries the undamped direction too, and takes the lower loss.
+//
+// F of the same network in other units is D·F·D for a diagonal D. That is how a scalar damping comes to act
+// on the first layer alone, and evenly on inputs of any size, with every solver.
 #pragma once
 
 #include "../../fisher/access.hpp"
+#include "../line_search.hpp"
 #include "../optimizer.hpp"
+#include "../scales.hpp"
 
 namespace fisherform::detail {
 
 class NaturalGradient final : public Optimizer {
  public:
   NaturalGradient(const Learner& learner, const Inputs& inputs, std::optional<double> damping,
-                  bool line_search, const ExtendedPrecision& extended)
-      : fisher_(learner.network(), inputs, learner.free.free()),
-        trial_(learner.weights),
+                  bool line_search, const std::function<void(Fisher&)>& equip)
+      : inputs_(inputs),
+        input_scales_(input_scales(inputs)),
+        fisher_(damping ? learner.network()
+                        : in_units(learner, weight_units(learner.weights.layout, input_scales_, 1)),
+                damping ? inputs : rescaled(inputs, input_scales_), learner.free.free()),
         damping_(damping),
-        line_search_(line_search) {
-    fisher_.use(extended);
+        line_search_(line_search),
+        recent_loss_(saved_or(learner, Matrix<double>::Zero(1, damping || learner.exact() ? 0 : 1))) {
+    equip(fisher_);
   }
 
   bool step(Learner& learner, Random& random, Vector<double>& next) override {
-    fisher_.update(learner.theta(learner.weights.augmented));
-    learner.compute_gradient(random);
-    Vector<double> g(fisher_.size());
-    learner.free.gather(learner.gradient, g);
-    if (damping_ && !line_search_) {
-      if (!find_direction(learner, g, *damping_)) return false;
-      next = learner.weights.augmented - learner.learning_rate * direction_;
-      return true;
-    }
-    // A step that fits its own batch may be far worse for the task, so it is judged on the task's
-    // loss: exactly, or on fresh rows if it is a minibatch step on a large data set.
-    constexpr Index judging_rows = 4096;
-    judge_.reset();
-    if (learner.batch_size > 0 && learner.task->targets.rows() > judging_rows)
-      judge_ = learner.examples.draw(random, judging_rows);
-    const Loss before = judge_ ? judge(learner, learner.weights) : learner.loss();
+    const Loss before = learner.begin_step(random);
+    LineSearch search(learner, before);
     next = learner.weights.augmented;
-    double best = std::numeric_limits<double>::infinity();
-    bool solved = false;
-    for (const double damping :
-         damping_ ? std::vector{*damping_} : std::vector{0.0, 0.01 * (before.value + before.noise)}) {
-      if (!find_direction(learner, g, damping)) continue;
-      solved = true;
-      if (const double after = search(learner, before); after < best - before.noise) {
-        best = after;
-        next = trial_.augmented;
-      }
+    if (search.at_zero() && !learner.exact()) return true;
+    const double loss = std::max(before.value - learner.penalty(learner.weights), 0.0) + before.noise;
+    // With batches, damping by this batch's own loss would weigh examples by their residuals.
+    const double level = recent_loss_.size() > 0 && recent_loss_(0) > 0 ? recent_loss_(0) : loss;
+    const Layout& layout = learner.weights.layout;
+    const double output = output_scale(learner.weights, level);
+    gain_ = damping_ ? 1 : second_layer_relief * output;
+    units_ = damping_ ? Vector<double>::Ones(next.size()) : weight_units(layout, input_scales_, gain_);
+    fisher_.update(learner.theta(next.cwiseQuotient(units_)));
+
+    std::optional<Vector<double>> direction = damping_ ? solve(learner, *damping_) : bounded(learner, level);
+    if (!direction) return search.at_zero();
+    const int attempts = !line_search_ ? 1 : learner.exact() ? 60 : 20;
+    std::optional<Vector<double>> undamped;
+    if (!damping_ && learner.exact() && (undamped = solve(learner, 0))) {
+      const double move = longest_move(learner, *undamped), rate = learner.rate();
+      const double trusted = radius(learner) / move;
+      search.offer(*undamped, std::min(rate, line_search_ ? longest_jump / move : trusted), attempts, trusted,
+                   jump_gain * std::min(rate, 1.0) * before.value);
     }
-    return solved;
+    if (!line_search_ && !search.at_zero() && (damping_ || !learner.exact())) {
+      next -= learner.rate() * *direction;
+    } else {
+      search.offer(*direction, learner.rate(), attempts);
+      const Vector<double> sizes = weight_units(layout, input_scales_, output);
+      if (!search.found()) search.polish(*direction, learner.rate(), sizes);
+      if (!search.found() && !damping_ && learner.exact() &&
+          (direction = solve(learner, 1e-8 * square(output))))
+        search.polish(*direction, learner.rate(), sizes);
+      next = search.best();
+      settled_ = !search.found() && learner.exact() && learner.schedule.constant();
+    }
+    const double fresh = std::min(1.0, static_cast<double>(learner.batch_size) / 32);
+    if (recent_loss_.size() > 0) recent_loss_(0) = level + fresh * (loss - level);
+    return true;
   }
+
+  Matrix<double> state() const override { return recent_loss_.size() > 0 ? recent_loss_ : Matrix<double>(); }
+  bool settled() const override { return settled_; }
 
  private:
-  bool find_direction(const Learner& learner, const Vector<double>& g, double damping) {
-    const auto found = FisherAccess::direction(fisher_, g, damping, !damping_);
-    if (found) learner.free.scatter(*found, direction_);
-    return found.has_value();
+  /// The second layer's damping is less than the first's by the square of this.
+  static constexpr double second_layer_relief = 16;
+  /// How far an undamped step may move a hidden unit, as in longest_move. The paper's escapes need 2.
+  static constexpr double longest_jump = 4;
+  /// The share of the loss, over the rate, that such a jump must gain. Smaller gains only saturate units.
+  static constexpr double jump_gain = 0.25;
+
+  static Network in_units(const Learner& learner, const Vector<double>& units) {
+    return learner.network().with_parameters(learner.theta(learner.weights.augmented.cwiseQuotient(units)));
   }
 
-  Loss judge(Learner& learner, const Weights<double>& weights) const {
-    return judge_ ? sample_loss(weights, judge_->X, judge_->y, nullptr) : learner.objective.loss(weights);
+  /// `damping` is that of the first layer.
+  std::optional<Vector<double>> solve(const Learner& learner, double damping) {
+    const Vector<double> g = learner.free_part(learner.gradient.cwiseProduct(units_)) / square(gain_);
+    if (!g.allFinite()) reject("the gradient overflows: rescale the weights or the inputs");
+    std::optional<Vector<double>> found =
+        FisherAccess::direction(fisher_, g, damping / square(gain_), !damping_);
+    if (!found) return found;
+    Vector<double> direction;
+    learner.free.scatter(*found, direction);
+    return direction.cwiseProduct(units_);
   }
 
-  double judge_trial(Learner& learner) const {
-    try {
-      return judge(learner, trial_).value;
-    } catch (const std::invalid_argument&) {  // the activation overflows there
-      return std::numeric_limits<double>::infinity();
+  /// The largest change in any hidden unit's input, as a root mean square. A large homogeneous unit is
+  /// measured against its own size.
+  double longest_move(const Learner& learner, const Vector<double>& direction) const {
+    const Layout& layout = learner.weights.layout;
+    Vector<double> moves = hidden_sizes(layout, direction, inputs_);
+    if (learner.weights.traits().homogeneity > 0)
+      moves.array() /= hidden_sizes(layout, learner.weights.augmented, inputs_).array().max(1.0);
+    return moves.maxCoeff();
+  }
+
+  /// The longest move for which the quadratic model is trusted. Exact steps add up in proportion to the rate,
+  /// and the noise of batches as its square root.
+  static double radius(const Learner& learner) {
+    const double rate = std::min(learner.rate(), 1.0);
+    return learner.exact() ? rate : 0.3 * std::sqrt(rate);
+  }
+
+  std::optional<Vector<double>> bounded(const Learner& learner, double loss) {
+    double damping = std::max(0.01 * loss, 1e-30 * square(gain_)) +
+                     learner.weight_decay * std::max(1.0, square(gain_ / second_layer_relief));
+    for (int attempt = 0; attempt < 40; ++attempt) {
+      std::optional<Vector<double>> direction = solve(learner, damping);
+      const double excess =
+          direction ? learner.rate() * longest_move(learner, *direction) / radius(learner) : 50;
+      if (excess <= 1) return direction;
+      damping *= std::max(4.0, 2 * std::min(excess, 1e6));
     }
+    return std::nullopt;
   }
 
-  /// Halves the step until the loss falls by 1e-4 of the linear prediction, give or take its rounding.
-  /// Leaves the point in trial_ and returns its loss, which is infinite if there is none.
-  double search(Learner& learner, const Loss& before) {
-    const bool exact = learner.batch_size == 0;
-    const double slope = exact ? std::max(0.0, learner.gradient.dot(direction_)) : 0;
-    const int attempts = !line_search_ ? 1 : exact ? 60 : 8;  // a noisy direction may not descend at all
-    for (int attempt = 0; attempt < attempts; ++attempt) {
-      const double length = std::ldexp(learner.learning_rate, -attempt);
-      trial_.augmented = learner.weights.augmented - length * direction_;
-      if (!in_range(trial_.augmented)) continue;
-      const double after = judge_trial(learner);
-      if (!line_search_ || after <= before.value - 1e-4 * length * slope + before.noise) return after;
-    }
-    return std::numeric_limits<double>::infinity();
-  }
-
+  Inputs inputs_;
+  Vector<double> input_scales_;
   Fisher fisher_;
-  Weights<double> trial_;
   std::optional<double> damping_;
-  bool line_search_;
-  Vector<double> direction_;
-  std::optional<Batch> judge_;
+  bool line_search_, settled_ = false;
+  Matrix<double> recent_loss_;  // a running mean over batches, or empty if the rule needs none
+  Vector<double> units_;        // those in which fisher_ has the weights
+  double gain_ = 1;             // and the unit of its outputs
 };
 
 FISHERFORM_DEFINE Rule natural_gradient(const Inputs& inputs, std::optional<double> damping, bool line_search,
-                                        const ExtendedPrecision& extended) {
-  return [=, &extended](const Learner& learner) {
-    return std::make_unique<NaturalGradient>(learner, inputs, damping, line_search, extended);
+                                        const std::function<void(Fisher&)>& equip) {
+  return [=](const Learner& learner) {
+    return std::make_unique<NaturalGradient>(learner, inputs, damping, line_search, equip);
   };
 }
 

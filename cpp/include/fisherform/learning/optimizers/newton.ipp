@@ -1,0 +1,107 @@
+// θ ← θ − η·(H + μ·I)⁻¹·g with the exact Hessian, in the natural units of scales.hpp. The shift μ starts
+// as the least that makes the matrix positive definite, so every step descends and saddles repel. It grows
+// until the hidden units move little enough for the quadratic model to hold, and the loss falls.
+#pragma once
+
+#include "../../support/linear_algebra.hpp"
+#include "../line_search.hpp"
+#include "../optimizer.hpp"
+#include "../scales.hpp"
+
+namespace fisherform::detail {
+
+class Newton final : public Optimizer {
+ public:
+  explicit Newton(const Learner& learner) : input_scales_(input_scales(learner.task->inputs)) {}
+
+  bool step(Learner& learner, Random& random, Vector<double>& next) override {
+    const Loss before = learner.begin_step(random);
+    LineSearch search(learner, before);
+    const Layout& layout = learner.weights.layout;
+    units_ = weight_units(layout, input_scales_, output_scale(learner.weights, before.value));
+    const Vector<double> free_units = learner.free_part(units_);
+    hessian_ = learner.hessian();
+    for (Index u = 0; u < hessian_.rows(); ++u)
+      hessian_.row(u).array() *= free_units[u] * free_units.transpose().array();
+    size_ = hessian_.cwiseAbs().rowwise().sum().maxCoeff();  // at least the largest eigenvalue
+    if (size_ == 0) size_ = 1;
+    const Vector<double> g = learner.free_part(learner.gradient).cwiseProduct(free_units);
+    const Vector<double> room =
+        longest * hidden_sizes(layout, learner.weights.augmented, learner.task->inputs).cwiseMax(1.0);
+    const int least = least_definite_level();
+    for (int level = least; level < 3 * levels && !search.found(); level += level == least ? 1 : 2) {
+      if (!factor(level)) continue;
+      const Vector<double> direction = augmented(learner, solve(g));
+      const Vector<double> moves = learner.rate() * hidden_sizes(layout, direction, learner.task->inputs);
+      if (!(moves.array() <= room.array()).all()) continue;
+      search.offer(direction, learner.rate(), 1);
+      if (!search.found()) search.polish(direction, learner.rate(), units_);
+      const bool hidden_gain = search.at_zero() || learner.gradient.dot(direction) <= 4 * before.noise;
+      if (hidden_gain && level > levels / 2) break;
+    }
+    if (!search.found() && !search.at_zero() && least > 0) leave_saddle(learner, search, least);
+    next = search.best();
+    settled_ = !search.found() && learner.schedule.constant();
+    return true;
+  }
+
+  bool settled() const override { return settled_; }
+
+ private:
+  /// Shifts double from level to level, and reach `size_` at the last.
+  static constexpr int levels = 48;
+  static constexpr double longest = 0.5;
+
+  bool factor(int level) {
+    factor_ = hessian_;
+    factor_.diagonal().array() += std::ldexp(size_, level - levels);
+    return factor_cholesky<double>(factor_);
+  }
+
+  int least_definite_level() {
+    if (factor(0)) return 0;
+    int fails = 0, holds = levels + 1;
+    while (holds - fails > 1) {
+      const int middle = (fails + holds) / 2;
+      (factor(middle) ? holds : fails) = middle;
+    }
+    return holds;
+  }
+
+  Vector<double> solve(const Vector<double>& right) const {
+    Matrix<double> row = right.transpose();
+    solve_cholesky<double>(factor_, row);
+    return row.transpose();
+  }
+
+  Vector<double> augmented(const Learner& learner, const Vector<double>& scaled) const {
+    Vector<double> result;
+    learner.free.scatter(scaled, result);
+    return result.cwiseProduct(units_);
+  }
+
+  /// On a saddle the gradient shows no way down. Inverse iteration finds the most negative curvature.
+  void leave_saddle(const Learner& learner, LineSearch& search, int level) {
+    if (!factor(level)) return;
+    Random random(0, 0);
+    Vector<double> lowest(hessian_.rows());
+    for (double& entry : lowest) entry = random.normal();
+    for (int iteration = 0; iteration < 30; ++iteration) lowest = solve(lowest).normalized();
+    const Vector<double> direction = augmented(learner, lowest);
+    for (int halvings = 0; halvings < 20 && !search.found(); ++halvings) {
+      for (const double sign : {1.0, -1.0})
+        search.offer_point(direction, sign * std::ldexp(longest, -halvings));
+    }
+  }
+
+  Vector<double> input_scales_, units_;
+  Matrix<double> hessian_, factor_;
+  double size_ = 1;
+  bool settled_ = false;
+};
+
+FISHERFORM_DEFINE Rule newton() {
+  return [](const Learner& learner) { return std::make_unique<Newton>(learner); };
+}
+
+}  // namespace fisherform::detail

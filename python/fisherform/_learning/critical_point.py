@@ -1,0 +1,128 @@
+"""Refines a plateau or a minimum to a zero of the gradient, and says which it is."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._model.network import Network
+from .._model.tasks import Task
+from .._support.arrays import Array, Flags, as_non_negative, frozen
+from .._support.errors import ConvergenceError
+from .._support.native import core
+from ..activations import _warning_once
+from .run import checked_setup
+
+_MOST_STEPS = 300
+# Relative to the Hessian's norm, with the weights in their natural units.
+_ZERO_GRADIENT, _FLAT = 1e-10, 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class CriticalPoint:
+    """`eigenvalues` are the Hessian's over the free parameters, ascending, with `eigenvectors` by
+    column. `index` counts the negative ones, and `flat` those that are zero within the error.
+
+    `kind` is "saddle" if the index is positive. Otherwise it is "minimum", or "degenerate" if
+    flat directions leave that to higher orders. Rescaling a ReLU unit is not such a direction.
+    """
+
+    network: Network
+    loss: float
+    gradient_norm: float
+    eigenvalues: Array
+    eigenvectors: Array
+    index: int
+    flat: int
+    kind: Literal["minimum", "saddle", "degenerate"]
+
+    def __repr__(self) -> str:
+        least = f"least eigenvalue {self.eigenvalues[0]:.3g}"
+        return f"CriticalPoint({self.kind}, loss {self.loss:.6g}, {least})"
+
+
+def _units(net: Network, task: Task) -> Array:
+    units = np.ones(net.parameters.size)
+    units[net._spans.J] = np.tile(1 / core.input_scales(task._core), net.hidden_units)
+    output = np.sqrt(np.mean(net.w**2) + 2 * task.loss(net))
+    units[net._spans.w.start :] = output or 1.0
+    return units
+
+
+def _scaling_directions(net: Network, free: Flags) -> int:
+    """The homogeneous units whose every non-zero weight is free."""
+    if not net._traits.homogeneity:
+        return 0
+    held = net.with_parameters(np.where(free, 0, net.parameters))
+    pinned = held.J.any(axis=1) | np.atleast_2d(held.w).any(axis=0)
+    return int((~pinned & (True if held.bias is None else held.bias == 0)).sum())
+
+
+@_warning_once()
+def critical_point(
+    net: Network, task: Task, free: ArrayLike | None = None, *, weight_decay: float = 0.0
+) -> CriticalPoint:
+    """The zero of the gradient near `net`, whether a minimum or a saddle.
+
+    It lowers ‖gradient‖ by Levenberg and Marquardt's method, and raises `ConvergenceError` if
+    that ends above zero. `weight_decay` enters the gradient and the Hessian, but not `loss`.
+    """
+    setup = checked_setup(net, task, free)
+    task, mask = setup.task, setup.free
+    core.require_mask(net._core, mask)
+    decay = as_non_negative("weight_decay", weight_decay)
+    objective, theta = core.Objective(task._core, net._core), net.parameters
+    moving = np.ones(theta.size, bool) if mask is None else mask
+    units = _units(net, task)[moving]
+
+    def gradient(theta: Array) -> Array:
+        return np.asarray((objective.gradient(theta) + decay * theta)[moving])
+
+    def hessian(theta: Array) -> Array:
+        return np.asarray(objective.hessian(theta)[moving][:, moving] + decay * np.eye(len(units)))
+
+    def better(theta: Array, g: Array, values: Array, vectors: Array) -> Array | None:
+        """The least damped step that shortens the scaled gradient g."""
+        along, room = vectors.T @ g, 0.5 * np.maximum(1, np.abs(theta[moving]) / units)
+        # Damping in proportion to the gradient keeps steps off the directions that are flat.
+        damping = max(np.linalg.norm(g) / 100, 1e-12 * np.abs(values).max())
+        for factor in 4.0 ** np.arange(24):
+            step = vectors @ (along * values / (values**2 + (factor * damping) ** 2))
+            trial = theta.copy()
+            trial[moving] -= units * step
+            if (np.abs(step) <= room).all() and (
+                np.linalg.norm(units * gradient(trial)) < 0.999 * np.linalg.norm(g)
+            ):
+                return trial
+        return None
+
+    for steps_left in reversed(range(_MOST_STEPS)):
+        g, H = gradient(theta), hessian(theta)
+        values, vectors = np.linalg.eigh(H * np.outer(units, units))
+        following = better(theta, units * g, values, vectors) if g.any() and steps_left else None
+        if following is None:
+            break
+        theta = following
+    size, norm = np.abs(values).max(), float(np.linalg.norm(g))
+    if np.linalg.norm(units * g) > _ZERO_GRADIENT * size * max(
+        1, np.abs(theta[moving] / units).max()
+    ):
+        raise ConvergenceError(
+            f"no critical point is near: the gradient's norm stops falling at {norm:.3g}. "
+            "Start from a flatter part of the run, or train with Newton to reach a minimum",
+            theta,
+            norm,
+        )
+    found = net.with_parameters(theta)
+    loss, index = task.loss(found), int((values < -_FLAT * size).sum())
+    flat = int((np.abs(values) <= _FLAT * size).sum())
+    perfect = not decay and loss <= 1e-14 * size
+    isolated = flat <= (0 if decay else _scaling_directions(found, moving))
+    kind: Literal["minimum", "saddle", "degenerate"] = (
+        "saddle" if index else "minimum" if isolated or perfect else "degenerate"
+    )
+    eigenvalues, eigenvectors = map(frozen, np.linalg.eigh(H))
+    return CriticalPoint(found, loss, norm, eigenvalues, eigenvectors, index, flat, kind)

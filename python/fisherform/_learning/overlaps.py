@@ -1,0 +1,69 @@
+"""The order parameters of a run: the covariances of the hidden units' inputs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._model.inputs import Gaussian, GaussianMixture
+from .._model.network import Network
+from .._model.tasks import Dataset, Task
+from .._support.arrays import Array, frozen
+
+
+@dataclass(frozen=True, eq=False)
+class Overlaps:
+    """Q = JΣJᵀ, R = JΣBᵀ, T = BΣBᵀ and the output weights w, each with the record as first axis.
+
+    B is the teacher's J, and Σ the covariance of the inputs. A Dataset has no teacher, so its R and
+    T have no columns.
+    """
+
+    Q: Array
+    R: Array
+    T: Array
+    w: Array
+
+    def __repr__(self) -> str:
+        return "Overlaps({} records, {} student and {} teacher units)".format(*self.R.shape)
+
+
+def _teacher_rows(task: Task) -> Array:
+    return np.empty((0, task.X.shape[1])) if isinstance(task, Dataset) else task.teacher.J
+
+
+def _covariance(source: Dataset | Gaussian | GaussianMixture, rows: Array) -> Array:
+    """That of rows·x, with no n × n matrix beyond those that the inputs hold."""
+    if isinstance(source, Dataset):
+        return np.atleast_2d(np.cov(rows @ source.X.T, bias=True))
+    if isinstance(source, Gaussian):
+        product = (rows @ source.cov if source.cov.ndim == 2 else rows * source.cov) @ rows.T
+        return np.asarray((product + product.T) / 2)
+    parts, shares = source.components, source.weights / source.weights.sum()
+    means = np.array([(rows * (0 if p.mean is None else p.mean)).sum(axis=1) for p in parts])
+    offsets = means - shares @ means
+    each = [_covariance(p, rows) + np.outer(d, d) for p, d in zip(parts, offsets, strict=True)]
+    return np.tensordot(shares, each, 1)
+
+
+def packed_width(net: Network, task: Task) -> int:
+    return net.hidden_units * (net.hidden_units + len(_teacher_rows(task))) + net.w.size
+
+
+def pack(net: Network, task: Task, parameters: Array) -> Array:
+    """For each row of `parameters`, the matrix [Q R] row by row, and then w."""
+    source, teacher = task if isinstance(task, Dataset) else task.inputs, _teacher_rows(task)
+    packed = np.empty((len(parameters), packed_width(net, task)))
+    for row, theta in zip(packed, parameters, strict=True):
+        joint = _covariance(source, np.vstack([theta[net._spans.J].reshape(net.J.shape), teacher]))
+        row[:] = np.concatenate([joint[: net.hidden_units].ravel(), theta[net._spans.w]])
+    return packed
+
+
+def unpack(net: Network, task: Task, packed: Array) -> Overlaps:
+    records, k = len(packed), net.hidden_units
+    joint = frozen(packed[:, : -net.w.size].reshape(records, k, -1))
+    T = np.empty((0, 0)) if isinstance(task, Dataset) else _covariance(task.inputs, task.teacher.J)
+    w = frozen(packed[:, -net.w.size :].reshape(records, *net.w.shape))
+    return Overlaps(joint[..., :k], joint[..., k:], np.broadcast_to(T, (records, *T.shape)), w)
