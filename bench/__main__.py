@@ -9,6 +9,7 @@ SECTIONS = [
     "dense",
     "activations",
     "operator",
+    "batches",
     "general",
     "near_singular",
     "training",

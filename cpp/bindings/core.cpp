@@ -1,4 +1,5 @@
 // The Python module, built once for any CPU.
+#include "batch.hpp"
 #include "bayes.hpp"
 #include "laplace.hpp"
 #include "learning.hpp"
@@ -17,5 +18,6 @@ PYBIND11_MODULE(_core, module) {
   bind_learning(module);
   bind_online(module);
   bind_laplace(module);
+  bind_batch(module);
   bind_bayes(module);
 }

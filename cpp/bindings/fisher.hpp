@@ -115,36 +115,6 @@ inline detail::StridedMap<double> view_of(py::array& target) {
           Eigen::OuterStride<>(std::max(stride, size))};
 }
 
-/// An array that needs no conversion, as rows × columns, or nothing.
-inline std::optional<Eigen::Map<const Matrix<double>>> ready(py::handle value, int dimensions) {
-  if (Py_TYPE(value.ptr()) != py::detail::npy_api::get().PyArray_Type_ || !Array::check_(value)) return {};
-  const auto array = py::reinterpret_borrow<Array>(value);
-  if (array.ndim() != dimensions || (array.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_) == 0) return {};
-  return Eigen::Map<const Matrix<double>>(array.data(), dimensions == 2 ? array.shape(0) : 1,
-                                          array.shape(dimensions - 1));
-}
-
-/// ff.fim in one crossing, or None if an argument must be converted first or double is not enough.
-inline py::object quick_fim(py::handle J, py::handle w, py::handle cov, py::handle out) {
-  const auto weights = ready(J, 2), outputs = ready(w, 1), covariance = ready(cov, 2);
-  if (!weights || !outputs || !covariance) return py::none();
-  const Network network(*weights, *outputs);
-  const Index size = network.shape().parameters();
-  detail::require_inputs(network.shape(), covariance->rows(), "cov");
-  py::array target = dense_target(size, out);
-  const auto view = view_of(target);
-  constexpr Index worth_releasing = 100;
-  std::optional<Computing> computing;
-  if (size > worth_releasing) computing.emplace();
-  detail::FisherOperator<double> fisher(detail::weights_of(network), checked_once(*covariance));
-  const detail::EntryError<double> entries = fisher.entry_error();
-  fisher.fill(view);
-  computing.reset();
-  if (detail::entries_error(entries, view.diagonal().maxCoeff()).total() > detail::six_digits)
-    return py::none();
-  return std::move(target);
-}
-
 inline Method method_named(std::string_view name) {
   if (name == "auto") return Method::automatic;
   if (name == "cholesky") return Method::cholesky;
@@ -155,7 +125,6 @@ inline Method method_named(std::string_view name) {
 inline void bind_fisher(py::module_& module) {
   using Columns = Eigen::Ref<const Eigen::MatrixXd>;
   using Access = detail::FisherAccess;
-  module.def("quick_fim", &quick_fim);
   py::class_<SharedFisher>(module, "Fisher", py::module_local())
       .def(py::init<const Network&, const Inputs&, const std::optional<Flags>&>())
       .def("size", &SharedFisher::size)

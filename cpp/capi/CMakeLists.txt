@@ -29,7 +29,7 @@ fisherform_define_fortran(${PROJECT_SOURCE_DIR}/cpp/capi/fisherform.f90)
 
 if(FISHERFORM_INSTALL)
   install(TARGETS fisherform_c EXPORT fisherform)
-  install(FILES fisherform.h fisherform.f90 TYPE INCLUDE)
+  install(FILES fisherform.h fisherform_batch.h fisherform.f90 TYPE INCLUDE)
   # Paths start from the file's own folder, so that cmake --install --prefix works.
   foreach(folder INCLUDEDIR LIBDIR)
     file(RELATIVE_PATH to_${folder} ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_${folder}})

@@ -205,4 +205,7 @@ FISHERFORM_API fisherform_status fisherform_gradient(const fisherform_task* task
 #ifdef __cplusplus
 }
 #endif
+
+#include "fisherform_batch.h"
+
 #endif

@@ -20,7 +20,9 @@ from ._model.network import Network
 from ._model.singularities import Nearest, Singularities, singularities
 from ._model.tasks import Dataset, TeacherStudent
 from ._model.torch_parameters import TorchLayout
-from ._operator.fisher import Fisher, SolveInfo, fim
+from ._operator.batch import FisherBatch
+from ._operator.fim import fim
+from ._operator.fisher import Fisher, SolveInfo
 from ._support.errors import (
     ConvergenceError,
     EarlyStopWarning,
@@ -40,6 +42,7 @@ __all__ = [
     "EarlyStopWarning",
     "FailedRun",
     "Fisher",
+    "FisherBatch",
     "Gaussian",
     "GaussianMixture",
     "GradientDescent",

@@ -9,7 +9,6 @@ from types import FunctionType, ModuleType
 # Each module that a pickle of release 0.1.0 can name, and where its contents are.
 _MOVED = {
     "_errors": "_support.errors",
-    "_fisher": "_operator.fisher",
     "_history": "_learning.history",
     "_inputs": "_model.inputs",
     "_locations": "_support.locations",
@@ -26,6 +25,8 @@ _MOVED = {
 def alias_released_modules() -> None:
     for old, new in _MOVED.items():
         sys.modules[f"fisherform.{old}"] = import_module(f"fisherform.{new}")
+    # Its contents are in several files now, and all are public.
+    sys.modules["fisherform._fisher"] = import_module("fisherform")
 
 
 class _PublicPath(str):

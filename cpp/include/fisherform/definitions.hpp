@@ -1,9 +1,11 @@
 // Every definition, for header-only use. The files of cpp/src build the same ones once.
 #pragma once
 
+#include "fisher/batch.ipp"
 #include "fisher/fisher.ipp"
 #include "kernels.ipp"
 #include "learning/learning.ipp"
+#include "learning/losses.ipp"
 #include "model/model.ipp"
 #include "moments/custom_series.ipp"
 #include "moments/lemma.ipp"

@@ -5,9 +5,11 @@
 //   Network, Gaussian, Inputs   the model, checked once
 //   Lemma                       Lemma 1 for one pair of units
 //   Fisher                      the dense matrix, products, solves and spectra
+//   FisherBatch                 the same for many networks of one shape
 //   TeacherStudent, Dataset     the loss, its gradient and its Hessian
 #pragma once
 
+#include "fisher/batch.hpp"
 #include "fisher/fisher.hpp"
 #include "learning/task.hpp"
 #include "moments/lemma.hpp"

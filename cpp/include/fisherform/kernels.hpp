@@ -3,6 +3,8 @@
 
 #include "activations/respond_kernel.hpp"
 #include "bayes/sampler_kernel_table.hpp"
+#include "fisher/batch/lane_kernel.hpp"
+#include "learning/lane_loss.hpp"
 #include "learning/population_row.hpp"
 #include "learning/single_sample_kernel.hpp"
 #include "moments/row_kernel.hpp"
@@ -34,6 +36,8 @@ Kernels<T> make_kernels() {
     table.paired_add_multiple = &paired_add_multiple_kernel;
     table.product_row = &product_row_kernel;
     table.loss_row = &loss_row_kernel;
+    table.lane_fisher = &lane_fisher_kernel;
+    table.lane_loss = &lane_loss_kernel;
   } else {
     table.add_product = &ExtendedAlgebra<T>::add_product;
     table.solve_triangular = &ExtendedAlgebra<T>::solve_triangular;

@@ -179,10 +179,7 @@ class Run(Immutable):
     def rcond(self) -> Array:
         """`Fisher.rcond` on the free parameters, under the task's inputs or data."""
         inputs = self.task if isinstance(self.task, Dataset) else self.task.inputs
-        fisher = Fisher(self.start, inputs, self.free)
-        return frozen(
-            np.array([fisher.with_parameters(theta).rcond() for theta in self.parameters])
-        )
+        return frozen(Fisher(self.start, inputs, self.free).map(self.parameters).rcond())
 
     @cached_property
     def overlaps(self) -> Overlaps:

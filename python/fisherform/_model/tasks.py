@@ -17,8 +17,10 @@ from .._support.arrays import (
     frozen,
     require_type,
 )
+from .._support.batches import as_rows, new_results
 from .._support.labels import Labelled, Names, checked_names, in_order, labels_of
 from .._support.native import core
+from ..activations import _warning_once
 from .inputs import Gaussian, GaussianMixture
 from .network import Network
 
@@ -42,6 +44,22 @@ class _Task(Labelled):
         """The core's task, with the inputs in the order of `net`."""
         require_type("net", net, Network)
         return self._ordered(net.feature_names)._core
+
+    def losses(self, net: Network, thetas: ArrayLike) -> Array:
+        """The loss of `net.with_parameters(theta)` for each theta in (..., parameters)."""
+        return self._of_each(net, thetas, gradient=False)
+
+    def gradients(self, net: Network, thetas: ArrayLike) -> Array:
+        """The gradient at each theta, in an array of the shape of `thetas`."""
+        return self._of_each(net, thetas, gradient=True)
+
+    def _of_each(self, net: Network, thetas: ArrayLike, gradient: bool) -> Array:
+        compiled = self._core_for(net)
+        rows = as_rows("thetas", thetas, net.parameters.size, "parameter")
+        out = new_results(rows.shape[:-1], *(rows.shape[-1:] if gradient else ()))
+        with _warning_once():
+            core.loss_batch(compiled, net._core, rows.shape[:-1], (rows,), gradient, out)
+        return out
 
 
 class TeacherStudent(_Task):

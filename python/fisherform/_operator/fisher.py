@@ -1,4 +1,4 @@
-"""The Fisher information matrix, as one call and as a lazy operator."""
+"""The Fisher information matrix as a lazy operator."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ from .._support.arrays import (
 from .._support.errors import ConvergenceError
 from .._support.native import core
 from . import spectrum
+from .batch import FisherBatch
 from .doubt import Doubt, warn
 
 if TYPE_CHECKING:
@@ -30,19 +31,6 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 _Method = Literal["auto", "cholesky", "cg"]
-_quick_fim = core.quick_fim
-
-
-def fim(J: ArrayLike, w: ArrayLike, cov: ArrayLike, out: Array | None = None) -> Array:
-    """The dense Fisher matrix of the erf network (J, w) under x ~ N(0, cov).
-
-    J is (k, n), w is (k,), and cov is (n, n), its diagonal or a scalar. The parameters are J row by
-    row and then w. `out` is a float64 array to fill instead of a new one.
-    """
-    matrix: Array | None = _quick_fim(J, w, cov, out)
-    if matrix is None:
-        return Fisher(Network(J, w), cov if isinstance(cov, Gaussian) else Gaussian(cov)).dense(out)
-    return matrix
 
 
 class SolveInfo(NamedTuple):
@@ -88,6 +76,10 @@ class Fisher(Immutable):
     def with_parameters(self, theta: ArrayLike) -> Fisher:
         """The matrix at another whole theta. The inputs are not checked or factored again."""
         return Fisher(self.net.with_parameters(theta), self.inputs, self.free)
+
+    def map(self, thetas: ArrayLike) -> FisherBatch:
+        """The matrices at many whole thetas, (..., parameters), to be computed in one call."""
+        return FisherBatch(self.net, self.inputs, thetas, self.free)
 
     def dense(self, out: Array | None = None, *, digits: int | None = None) -> Array:
         """The whole matrix, exactly symmetric, in a new array or in `out`."""

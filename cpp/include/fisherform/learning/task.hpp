@@ -30,6 +30,9 @@ class Task {
   double loss(const Network& network) const;
   Vector<double> gradient(const Network& network) const;
   Matrix<double> hessian(const Network& network) const;
+  /// An entry, or a row, for each row of `thetas`. `network` gives the shape and the activation.
+  Vector<double> losses(const Network& network, const MatrixView& thetas) const;
+  Matrix<double> gradients(const Network& network, const MatrixView& thetas) const;
   const Inputs& inputs() const { return data_->inputs; }
 
  protected:

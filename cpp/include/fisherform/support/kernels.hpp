@@ -51,6 +51,9 @@ struct ProductRow;
 struct ProductSums;
 struct LossRow;
 struct LossSums;
+struct StackArrays;
+struct LaneFisher;
+struct LaneLoss;
 enum class RowKind : int;
 template <class T>
 struct UnitArrays;
@@ -81,6 +84,8 @@ struct Kernels {
   TwoDoubles<double> (*paired_dot)(const TwoDoubles<double>*, const TwoDoubles<double>*, Index count);
   void (*paired_add_multiple)(TwoDoubles<double>* y, TwoDoubles<double> factor, const TwoDoubles<double>* x,
                               Index count);
+  void (*lane_fisher)(const StackArrays&, const LaneFisher&);
+  void (*lane_loss)(const StackArrays&, const LaneLoss&);
 };
 
 template <class T>

@@ -1,0 +1,2 @@
+#include <fisherform/fisher/batch.ipp>
+#include <fisherform/learning/losses.ipp>

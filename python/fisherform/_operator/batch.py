@@ -1,0 +1,186 @@
+"""The Fisher matrices of many networks of one shape."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._model.inputs import Gaussian, GaussianMixture
+from .._model.network import Network
+from .._model.tasks import Dataset
+from .._support.arrays import (
+    Array,
+    Flags,
+    Immutable,
+    as_integer,
+    as_mask,
+    as_number,
+    frozen,
+    require_type,
+)
+from .._support.batches import Axes, as_rows, common_axes, new_results, spread
+from .._support.errors import ConvergenceError
+from .._support.native import core
+from ..activations import _warning_once
+from .doubt import warn
+
+Model = tuple[Any, Any, Any]  # the core's network, inputs and mask
+Parts = tuple[Array, ...]
+
+
+class Job(NamedTuple):
+    """What the core is to compute for each network, and what a warning calls it."""
+
+    name: str
+    what: str
+    digits: int | None = None
+    damping: float = 0.0
+    rtol: float = 1e-10
+    method: str = "auto"
+    max_iterations: int = 2000
+
+
+def run(
+    job: Job,
+    model: Model,
+    axes: Axes,
+    thetas: Parts,
+    out: Array,
+    g: Parts = (),
+    gaussians: Parts = (),
+) -> Array:
+    """Fill `out`. Every array starts with `axes`."""
+    require_type("method", job.method, str)
+    settings = (
+        as_number("damping", job.damping),
+        as_number("rtol", job.rtol),
+        job.method,
+        as_integer("max_iterations", job.max_iterations, least=1),
+        0 if job.digits is None else as_integer("digits", job.digits, 1, 100),
+    )
+    direct = out.flags.c_contiguous and out.flags.aligned
+    target = out if direct else new_results(out.shape)
+    with _warning_once():
+        doubts = core.fisher_batch(job.name, *model, axes, thetas, g, gaussians, settings, target)
+    if not direct:
+        out[...] = target
+    if doubts is not None:
+        count, first, doubt = doubts
+        others = f" and {count - 1} more" if count > 1 else ""
+        what = f"{job.what} of {first}{others} among {math.prod(axes)}"
+        warn(what, doubt, amplified=job.name not in ("dense", "trace"))
+    return out
+
+
+def dense_target(out: Array | None, axes: Axes, size: int) -> Array:
+    """A new array for the matrices, or `out` once it is checked."""
+    if out is None:
+        return new_results(axes, size, size)
+    if not isinstance(out, np.ndarray) or out.dtype != np.float64:
+        raise TypeError("out must be a NumPy array of float64")
+    if out.shape != (*axes, size, size):
+        raise ValueError(f"out must have shape {(*axes, size, size)}, not {out.shape}")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only")
+    return out
+
+
+class FisherBatch(Immutable):
+    """What `fisher.map(thetas)` returns: the matrix at each theta along the last axis.
+
+    Each method means what it does on a `Fisher`, and its result starts with the batch's axes. Every
+    network is as accurate as in a call of its own, and only those that need more digits take them.
+    An error names the first network that it concerns, and one warning serves them all.
+    """
+
+    net: Network
+    inputs: Gaussian | GaussianMixture | Dataset
+    thetas: Array
+    free: Flags | None
+    shape: tuple[int, ...]
+    """That of `dense()`."""
+    _axes: Axes
+    _model: Model
+
+    def __init__(
+        self,
+        net: Network,
+        inputs: Gaussian | GaussianMixture | Dataset,
+        thetas: ArrayLike,
+        free: ArrayLike | None = None,
+    ) -> None:
+        require_type("net", net, Network)
+        require_type("inputs", inputs, Gaussian, GaussianMixture, Dataset)
+        mask, inputs = as_mask(free), inputs._ordered(net.feature_names)
+        rows = frozen(as_rows("thetas", thetas, net.parameters.size, "parameter").copy())
+        size = net.parameters.size if mask is None else int(mask.sum())
+        self._set(net=net, inputs=inputs, thetas=rows, free=mask)
+        self._set(shape=(*rows.shape[:-1], size, size), _axes=rows.shape[:-1])
+        self._set(_model=(net._core, inputs._compiled(net.input_size), mask))
+
+    def dense(self, out: Array | None = None, *, digits: int | None = None) -> Array:
+        """The matrices, (..., P, P), in a new array or in `out`."""
+        target = dense_target(out, self._axes, self.shape[-1])
+        return run(Job("dense", "the matrix", digits), *self._members, target)
+
+    def solve(
+        self,
+        g: ArrayLike,
+        damping: float = 0.0,
+        rtol: float = 1e-10,
+        *,
+        method: Literal["auto", "cholesky", "cg"] = "auto",
+        max_iterations: int = 2000,
+        digits: int | None = None,
+    ) -> Array:
+        """Solve (F + damping·I)·x = g for each network. g is (..., P), and broadcasts.
+
+        A `ConvergenceError` carries the best iterate of the network that it names.
+        """
+        size = self.shape[-1]
+        vectors = as_rows("g", g, size, "free parameter")
+        axes = common_axes(thetas=self._axes, g=vectors.shape[:-1])
+        job = Job("solve", "the solution", digits, damping, rtol, method, max_iterations)
+        thetas, out = spread(self.thetas, axes, 1), new_results(axes, size)
+        try:
+            return run(job, self._model, axes, (thetas,), out, (spread(vectors, axes, 1),))
+        except ConvergenceError as error:
+            raise ConvergenceError(str(error), error.best.ravel(), error.residual) from None
+
+    def logdet(
+        self, damping: float = 0.0, *, digits: int | None = None, pseudo: bool = False
+    ) -> Array:
+        """log|F + damping·I|: -inf where an undamped matrix has a null vector by structure."""
+        require_type("pseudo", pseudo, bool, np.bool_)
+        job = Job("pseudo_logdet" if pseudo else "logdet", "logdet", digits, damping)
+        return run(job, *self._members, new_results(self._axes))
+
+    def eigenvalues(self, *, digits: int | None = None) -> Array:
+        """(..., P), ascending and never negative."""
+        job = Job("eigenvalues", "the smallest eigenvalues", digits)
+        return run(job, *self._members, new_results(self._axes, self.shape[-1]))
+
+    def rcond(self, *, digits: int | None = None) -> Array:
+        """λmin/λmax, which is 0 where the matrix is singular by structure."""
+        return run(Job("rcond", "rcond", digits), *self._members, new_results(self._axes))
+
+    def trace(self) -> Array:
+        return run(Job("trace", "the trace"), *self._members, new_results(self._axes))
+
+    @property
+    def _members(self) -> tuple[Model, Axes, Parts]:
+        return self._model, self._axes, (self.thetas,)
+
+    def __len__(self) -> int:
+        if not self._axes:
+            raise TypeError("this batch has no axes, so it has no length")
+        return self._axes[0]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.net, self.inputs, self.thetas, self.free)
+
+    def __repr__(self) -> str:
+        return f"FisherBatch({' x '.join(map(str, self.shape))}, {self.net!r}, {self.inputs!r})"

@@ -1,0 +1,111 @@
+"""The dense Fisher matrix in one call, for one network or for many."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._model.inputs import Gaussian
+from .._model.network import Network
+from .._support.arrays import ABSENT, Array, as_array
+from .._support.batches import ANY_DIMENSIONS, Axes, as_batch, common_axes, spread
+from .._support.labels import labels_of, row_labels
+from .._support.native import core
+from ..activations import Activation, Custom, _resolve
+from . import batch
+from .fisher import Fisher
+
+_ERF = "erf"
+_DENSE = batch.Job("dense", "the matrix")
+_quick_fim = core.quick_fim
+# The dimensions of each argument for one network. Any before those are batch axes.
+_OWN = {"J": 2, "w": 1, "cov": 2, "bias": 1, "mean": 1}
+
+
+def fim(
+    J: ArrayLike,
+    w: ArrayLike,
+    cov: ArrayLike | Gaussian,
+    out: Array | None = None,
+    *,
+    activation: Activation = _ERF,
+    bias: ArrayLike | None = None,
+    mean: ArrayLike | None = None,
+) -> Array:
+    """The dense Fisher matrix of f(x) = w·φ(J·x + bias) under x ~ N(mean, cov).
+
+    J is (k, n), w and bias are (k,), mean is (n,) or a scalar, and cov is (n, n), its diagonal, a
+    scalar or a `Gaussian`. The parameters are J row by row, bias, and then w. `out` is a float64
+    array to fill instead of a new one.
+
+    Any argument may have leading batch axes, which broadcast: J (..., k, n) and w (..., k) give
+    (..., P, P). But a 2-D J with a 2-D w is one network with a row of w for each output.
+    """
+    function = None if activation is _ERF else _resolve(activation)[1]
+    quick = function is None or not isinstance(activation, Custom)
+    matrix: Array | None = _quick_fim(J, w, cov, out, function, bias, mean) if quick else None
+    if matrix is not None:
+        return matrix
+
+    given = {"J": J, "w": w, "bias": bias, "mean": mean, "cov": cov}
+    if isinstance(cov, Gaussian):
+        if mean is not None:
+            raise ValueError("cov is a Gaussian, which has a mean of its own: leave out mean")
+        del given["cov"]
+    arrays = {
+        name: as_array(name, value, *ANY_DIMENSIONS)
+        for name, value in given.items()
+        if value is not None or name not in ("bias", "mean")
+    }
+    own = {name: min(_OWN[name], array.ndim) for name, array in arrays.items()}
+    if arrays["J"].ndim == arrays["w"].ndim == 2:
+        own["w"] = 2
+    axes = common_axes(**{name: a.shape[: a.ndim - own[name]] for name, a in arrays.items()})
+    varying = any(arrays[name].ndim > own[name] for name in ("cov", "mean") if name in arrays)
+    inputs = cov if isinstance(cov, Gaussian) else None
+    # Labels say which input is which, so tables go whole to the classes that read them.
+    labelled = labels_of(J) or labels_of(cov) or row_labels(cov) or labels_of(mean)
+    converted = any(array is not given[name] for name, array in arrays.items())
+    if quick and converted and not axes and not labelled:
+        rest = function, arrays.get("bias"), arrays.get("mean")
+        matrix = _quick_fim(arrays["J"], arrays["w"], inputs or arrays["cov"], out, *rest)
+    if matrix is not None:
+        return matrix
+    if not isinstance(cov, Gaussian) and not varying:
+        inputs = Gaussian(cov, mean)
+    if inputs is None or axes:
+        inputs = inputs and inputs._ordered(labels_of(J))
+        model, thetas, target, gaussians = _members(arrays, own, axes, inputs, activation, out)
+        return batch.run(_DENSE, model, axes, thetas, target, gaussians=gaussians)
+    return Fisher(Network(J, w, bias, activation=activation), inputs).dense(out)
+
+
+def _members(
+    arrays: dict[str, Array],
+    own: dict[str, int],
+    axes: Axes,
+    inputs: Gaussian | None,
+    activation: Activation,
+    out: Array | None,
+) -> tuple[batch.Model, batch.Parts, Array, batch.Parts]:
+    """The model, the parts of the thetas, the result, and (cov, mean) if `inputs` is None."""
+    views = {}
+    for name, array in arrays.items():
+        as_batch(name, array, 2 if name == "J" else 0)
+        overwritten = isinstance(out, np.ndarray) and np.may_share_memory(array, out)
+        views[name] = spread(array.copy() if overwritten else array, axes, own[name])
+    # Zeros of one member's shapes, which the core checks against each other.
+    zeros = {name: np.zeros(view.shape[len(axes) :]) for name, view in views.items()}
+    net = Network(zeros["J"], zeros["w"], zeros.get("bias"), activation=activation)
+    n = net.input_size
+    gaussians: batch.Parts = ()
+    if inputs is None:
+        inputs = Gaussian(zeros["cov"], zeros.get("mean"))
+        cov, mean = views["cov"], views.get("mean", spread(ABSENT, axes, 1))
+        gaussians = tuple(
+            np.broadcast_to(part[..., None], (*axes, n)) if part.ndim == len(axes) else part
+            for part in (cov, mean)
+        )
+    thetas = tuple(views[name] for name in ("J", "bias", "w") if name in views)
+    target = batch.dense_target(out, axes, net.parameters.size)
+    return (net._core, inputs._compiled(n), None), thetas, target, gaussians
