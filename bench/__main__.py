@@ -10,6 +10,7 @@ SECTIONS = [
     "activations",
     "operator",
     "batches",
+    "wide",
     "general",
     "near_singular",
     "training",
@@ -18,7 +19,7 @@ SECTIONS = [
     "bayes",
     "embedding",
 ]
-ONLY_BY_NAME = ["compilation"]
+ONLY_BY_NAME = ["compilation", "wide_map"]
 
 
 def main() -> None:

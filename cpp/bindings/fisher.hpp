@@ -5,6 +5,7 @@
 #include <fisherform/solvers/result_error.hpp>
 
 #include "model.hpp"
+#include "progress.hpp"
 #include "turns.hpp"
 
 namespace fisherform::bindings {
@@ -50,7 +51,7 @@ class SharedFisher {
   template <class Work>
   auto run(const Work& work) {
     const bool waits = turns_.will_come();
-    const Computing computing;
+    const ShownComputing computing;
     std::optional<Turns::Turn> turn;
     std::optional<Fisher> stand_in;
     if (waits) turn.emplace(turns_);
@@ -115,11 +116,17 @@ inline detail::StridedMap<double> view_of(py::array& target) {
           Eigen::OuterStride<>(std::max(stride, size))};
 }
 
+/// In the order of Method.
+inline constexpr std::array<const char*, 8> method_names{
+    "auto", "cholesky", "cg", "low_rank", "row_space", "cg-kronecker", "cg-hermite", "cg-low_rank"};
+
 inline Method method_named(std::string_view name) {
-  if (name == "auto") return Method::automatic;
-  if (name == "cholesky") return Method::cholesky;
-  if (name == "cg") return Method::conjugate_gradient;
-  detail::reject("unknown method '", name, "': use 'auto', 'cholesky' or 'cg'");
+  std::string known;
+  for (std::size_t m = 0; m < method_names.size(); ++m) {
+    if (name == method_names[m]) return static_cast<Method>(m);
+    known += detail::text(m > 0 ? ", '" : "'", method_names[m], "'");
+  }
+  detail::reject("unknown method '", name, "': use one of ", known);
 }
 
 inline void bind_fisher(py::module_& module) {
@@ -161,13 +168,15 @@ inline void bind_fisher(py::module_& module) {
            [](SharedFisher& self, const Columns& g, double damping, double rtol, std::string_view method,
               Index max_iterations, int digits) {
              const SolveOptions options{damping, rtol, method_named(method), max_iterations, digits};
+             SolveDetails details;
              auto [solution, doubt] = self.run_checked([&](Fisher& fisher) {
                Solution found = fisher.solve(g, options);
+               details = fisher.solve_details();
                const bool resolved = found.resolved;
                return Computed<Solution>{std::move(found), resolved};
              });
              return std::tuple{std::move(solution.x), doubt, solution.iterations,
-                               solution.method == Method::cholesky ? "cholesky" : "cg"};
+                               method_names[static_cast<std::size_t>(details.method)], details.backward};
            })
       .def("inverse",
            [](SharedFisher& self, double damping, int digits) {
@@ -193,6 +202,26 @@ inline void bind_fisher(py::module_& module) {
                  self.run_checked([&](Fisher& fisher) { return Access::eigenpairs(fisher, count, digits); });
              return std::tuple{std::move(pairs.values), std::move(pairs.vectors), doubt};
            })
+      .def("estimate",
+           [](SharedFisher& self, bool logdet, double damping, std::uint64_t seed, Index probes) {
+             const Estimate found = self.run([&](Fisher& fisher) {
+               return logdet ? fisher.estimate_logdet(damping, {seed, probes})
+                             : fisher.effective_dimension(damping, {seed, probes});
+             });
+             return std::pair{found.value, found.standard_error};
+           })
+      .def("spectral_density",
+           [](SharedFisher& self, std::uint64_t seed, Index probes, Index steps, Index bins,
+              const VectorView& edges) {
+             SpectralDensity found = self.run([&](Fisher& fisher) {
+               return fisher.spectral_density({{seed, probes}, steps, bins, edges});
+             });
+             return py::make_tuple(std::move(found.value), std::move(found.standard_error),
+                                   std::move(found.edges));
+           })
+      .def(
+          "frobenius_norm",
+          [](SharedFisher& self) { return self.run([](Fisher& fisher) { return fisher.frobenius_norm(); }); })
       .def("nullity", [](SharedFisher& self) { return self.run(&Access::nullity); });
 }
 

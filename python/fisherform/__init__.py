@@ -21,14 +21,17 @@ from ._model.singularities import Nearest, Singularities, singularities
 from ._model.tasks import Dataset, TeacherStudent
 from ._model.torch_parameters import TorchLayout
 from ._operator.batch import FisherBatch
+from ._operator.estimates import SpectralDensity
 from ._operator.fim import fim
-from ._operator.fisher import Fisher, SolveInfo
+from ._operator.fisher import Fisher
+from ._operator.solve_info import SolveInfo
 from ._support.errors import (
     ConvergenceError,
     EarlyStopWarning,
     PrecisionWarning,
     SingularFisherError,
 )
+from ._support.estimate import Estimate
 from ._support.locations import get_cmake_dir, get_include
 from ._support.native import __version__, get_config, get_num_threads, set_num_threads, show_config
 
@@ -40,6 +43,7 @@ __all__ = [
     "Dataset",
     "Decay",
     "EarlyStopWarning",
+    "Estimate",
     "FailedRun",
     "Fisher",
     "FisherBatch",
@@ -59,6 +63,7 @@ __all__ = [
     "Singularities",
     "Snapshot",
     "SolveInfo",
+    "SpectralDensity",
     "TeacherStudent",
     "TorchLayout",
     "ZeroCrossing",

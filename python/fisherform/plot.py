@@ -17,13 +17,27 @@ from numpy.typing import ArrayLike
 from ._laplace.fit import Laplace
 from ._learning.run import Run
 from ._learning.sweep import FailedRun
+from ._operator.estimates import SpectralDensity
 from ._operator.fisher import Fisher
 from ._support.arrays import Array, as_array, as_integer, require_type
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["J", "band", "fit", "h1", "h2", "loss", "matrix", "overlaps", "rcond", "spectrum", "w"]
+__all__ = [
+    "J",
+    "band",
+    "density",
+    "fit",
+    "h1",
+    "h2",
+    "loss",
+    "matrix",
+    "overlaps",
+    "rcond",
+    "spectrum",
+    "w",
+]
 
 _Runs = Run | Iterable[Run | FailedRun] | Mapping[str, Run]
 _LABELS = {"loss": "loss", "rcond": r"$\lambda_{\min}/\lambda_{\max}$"}
@@ -176,6 +190,31 @@ def fit(
     points = column(data.y) + (column(net(moved)) - column(net(data.X)))
     ax.plot(seen, points, ".", color="black", markersize=3, alpha=0.6)
     ax.set(xlabel=f"$x_{{{along}}}$", ylabel="$y$" if net.output_size == 1 else f"$y_{{{output}}}$")
+    return _legend(ax)
+
+
+def density(fisher: Fisher | SpectralDensity, ax: Axes | None = None, **style: Any) -> Axes:
+    """A `spectral_density`, as the share of the eigenvalues per decade, with ±2 standard errors.
+
+    A bin that starts at 0 has no place on the logarithmic axis, so the legend gives its share.
+    """
+    require_type("fisher", fisher, Fisher, SpectralDensity)
+    found = fisher.spectral_density() if isinstance(fisher, Fisher) else fisher
+    first = int(np.sum(found.edges <= 0))
+    edges = found.edges[first:]
+    if len(edges) < 2:
+        raise ValueError("the density has no bin of positive eigenvalues: ask for more bins")
+    shares, errors = np.array([found.value, 2 * found.stderr])[:, first:] / np.diff(np.log10(edges))
+    if hidden := found.value[:first].sum():
+        note = f"{100 * hidden:.4g}% below {edges[0]:.1e}"
+        style["label"] = f"{style['label']} ({note})" if "label" in style else note
+    ax = _axes(ax)
+    colour = ax.stairs(shares, edges, baseline=None, **style).get_edgecolor()
+    _log_scale(ax)
+    limits = ax.get_ylim()  # which the band would stretch, as it may reach down to 0
+    low = np.maximum(shares - errors, 0)
+    ax.stairs(shares + errors, edges, baseline=low, fill=True, color=colour, alpha=0.25, lw=0)
+    ax.set(xscale="log", xlabel="eigenvalue", ylabel="share per decade", ylim=limits)
     return _legend(ax)
 
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fisher/batch.ipp"
+#include "fisher/estimates.ipp"
 #include "fisher/fisher.ipp"
 #include "kernels.ipp"
 #include "learning/learning.ipp"
@@ -14,8 +15,12 @@
 #include "operator/scalings.ipp"
 #include "solvers/choice.ipp"
 #include "solvers/direct.ipp"
+#include "solvers/hermite.ipp"
 #include "solvers/iterative.ipp"
+#include "solvers/kronecker.ipp"
 #include "solvers/lanczos.ipp"
+#include "solvers/low_rank.ipp"
+#include "solvers/row_space.ipp"
 #include "solvers/spectrum.ipp"
 #include "solvers/split.ipp"
 #include "support/support.ipp"

@@ -9,11 +9,13 @@
 #include "learning/single_sample_kernel.hpp"
 #include "moments/row_kernel.hpp"
 #include "moments/units_kernel.hpp"
+#include "operator/column_kernel.hpp"
 #include "operator/dense_kernel.hpp"
 #include "operator/product_kernel.hpp"
 #include "support/algebra_kernels.hpp"
 #include "support/double_double_kernels.hpp"
 #include "support/extended_algebra.hpp"
+#include "support/thin_kernels.hpp"
 
 namespace fisherform::detail {
 
@@ -34,6 +36,9 @@ Kernels<T> make_kernels() {
     table.diagonalise = &diagonalise_kernel<T>;
     table.paired_dot = &paired_dot_kernel;
     table.paired_add_multiple = &paired_add_multiple_kernel;
+    table.thin_product = &thin_product_kernel;
+    table.thin_gram = &thin_gram_kernel;
+    table.column = &column_kernel;
     table.product_row = &product_row_kernel;
     table.loss_row = &loss_row_kernel;
     table.lane_fisher = &lane_fisher_kernel;

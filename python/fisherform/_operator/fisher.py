@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,25 +22,20 @@ from .._support.arrays import (
 )
 from .._support.errors import ConvergenceError
 from .._support.native import core
+from .._support.progress import shown
 from . import spectrum
 from .batch import FisherBatch
 from .doubt import Doubt, warn
+from .estimates import Estimates
+from .solve_info import Method, SolveInfo, solve_info
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
 
 _T = TypeVar("_T")
-_Method = Literal["auto", "cholesky", "cg"]
 
 
-class SolveInfo(NamedTuple):
-    """How a solve went: "cholesky" or "cg", and the most iterations of any right-hand side."""
-
-    method: str
-    iterations: int
-
-
-class Fisher(Immutable):
+class Fisher(Immutable, Estimates):
     """F = E[Σ_p ∇f_p ∇f_pᵀ] over `inputs`, on the parameters where the mask `free` is true.
 
     Nothing is computed until it is asked for. `digits`, where a method takes it, is the most
@@ -132,10 +127,11 @@ class Fisher(Immutable):
         damping: float = ...,
         rtol: float = ...,
         *,
-        method: _Method = ...,
+        method: Method = ...,
         max_iterations: int = ...,
         digits: int | None = ...,
         return_info: Literal[False] = ...,
+        progress: bool = ...,
     ) -> Array: ...
 
     @overload
@@ -145,10 +141,11 @@ class Fisher(Immutable):
         damping: float = ...,
         rtol: float = ...,
         *,
-        method: _Method = ...,
+        method: Method = ...,
         max_iterations: int = ...,
         digits: int | None = ...,
         return_info: Literal[True],
+        progress: bool = ...,
     ) -> tuple[Array, SolveInfo]: ...
 
     def solve(
@@ -157,16 +154,18 @@ class Fisher(Immutable):
         damping: float = 0.0,
         rtol: float = 1e-10,
         *,
-        method: _Method = "auto",
+        method: Method = "auto",
         max_iterations: int = 2000,
         digits: int | None = None,
         return_info: bool = False,
+        progress: bool = True,
     ) -> Array | tuple[Array, SolveInfo]:
         """Solve (F + damping·I)·x = g, for a vector or for the columns of a matrix.
 
-        "cg" meets `rtol` on the true residual, and "cholesky" on the backward error; otherwise
-        `ConvergenceError` carries the best iterate. "auto" takes the cheaper, and falls back on
-        Cholesky where that fits. The set-up for the latest damping is kept for the next call.
+        "auto" takes the method that it expects to be quickest, and the next if that one fails.
+        "cholesky", "low_rank" and "row_space" meet `rtol` on the backward error. "cg" meets it on
+        the true residual, unless rounding puts that out of reach: see `SolveInfo.criterion`.
+        Otherwise `ConvergenceError` carries the best iterate. Set-ups are kept for the next call.
         Without damping, x is the least-squares solution of least norm, and a matrix that is
         singular by structure raises `SingularFisherError`.
         """
@@ -180,13 +179,15 @@ class Fisher(Immutable):
             _digits(digits),
         )
         try:
-            x, doubt, iterations, used = self._core.solve(_as_columns(vectors), *settings)
+            x, doubt, iterations, used, backward = shown(
+                progress, self._core.solve, _as_columns(vectors), *settings
+            )
         except ConvergenceError as error:
             raise ConvergenceError(
                 str(error), error.best.reshape(vectors.shape), error.residual
             ) from None
         solution: Array = _checked("the solution", x, doubt).reshape(vectors.shape)
-        return (solution, SolveInfo(used, iterations)) if return_info else solution
+        return (solution, solve_info(used, iterations, backward)) if return_info else solution
 
     def inverse(self, damping: float = 0.0, *, digits: int | None = None) -> Array:
         """(F + damping·I)⁻¹, for Cramér–Rao bounds and Laplace approximations."""
@@ -194,19 +195,26 @@ class Fisher(Immutable):
         return np.asarray(_checked("the inverse", matrix.T, doubt))
 
     def logdet(
-        self, damping: float = 0.0, *, digits: int | None = None, pseudo: bool = False
+        self,
+        damping: float = 0.0,
+        *,
+        digits: int | None = None,
+        pseudo: bool = False,
+        progress: bool = True,
     ) -> float:
         """log|F + damping·I|: -inf for an undamped matrix with any null vector by structure.
 
         `pseudo` leaves out the eigenvalues that are zero by structure.
         """
         require_type("pseudo", pseudo, bool, np.bool_)
-        value, doubt = self._core.logdet(as_number("damping", damping), _digits(digits), pseudo)
+        value, doubt = shown(
+            progress, self._core.logdet, as_number("damping", damping), _digits(digits), pseudo
+        )
         return float(_checked("logdet", value, doubt))
 
-    def eigenvalues(self, *, digits: int | None = None) -> Array:
+    def eigenvalues(self, *, digits: int | None = None, progress: bool = True) -> Array:
         """All eigenvalues, ascending and never negative."""
-        values, doubt = self._core.eigenvalues(_digits(digits))
+        values, doubt = shown(progress, self._core.eigenvalues, _digits(digits))
         return np.asarray(_checked("the smallest eigenvalues", values, doubt))
 
     def rcond(self, *, digits: int | None = None) -> float:
@@ -214,10 +222,12 @@ class Fisher(Immutable):
         value, doubt = self._core.rcond(_digits(digits))
         return float(_checked("rcond", value, doubt))
 
-    def eigh(self, count: int, *, digits: int | None = None) -> tuple[Array, Array]:
+    def eigh(
+        self, count: int, *, digits: int | None = None, progress: bool = True
+    ) -> tuple[Array, Array]:
         """The `count` largest eigenvalues, ascending, and their eigenvectors as columns."""
         count = as_integer("count", count, 1, self.shape[0])
-        values, vectors, doubt = self._core.eigenpairs(count, _digits(digits))
+        values, vectors, doubt = shown(progress, self._core.eigenpairs, count, _digits(digits))
         return _checked("the smallest of these eigenvalues", values, doubt), vectors
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -3,24 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from .._support.arrays import Array, frozen
-
-
-@dataclass(frozen=True, eq=False)
-class Estimate:
-    """Two floats, or two arrays in the shape of the argument."""
-
-    value: Any
-    stderr: Any
-
-    def __repr__(self) -> str:
-        with np.printoptions(precision=4, threshold=8):
-            return f"Estimate({np.asarray(self.value)} ± {np.asarray(self.stderr)})"
+from .._support.estimate import Estimate as Estimate
 
 
 def shaped_like(argument: Array, value: Array, stderr: Array) -> Estimate:

@@ -6,6 +6,7 @@
 #include "../model/checks.hpp"
 #include "../model/inputs.hpp"
 #include "../solvers/options.hpp"
+#include "estimates.hpp"
 
 namespace fisherform {
 inline namespace FISHERFORM_SIMD {
@@ -64,10 +65,13 @@ class Fisher {
   double trace() const;
 
   /// Solves (F + damping·I)·x = g for each column of g. Conjugate gradients meet rtol on the residual
-  /// ‖g − A·x‖/‖g‖, and Cholesky on the backward error ‖g − A·x‖/(‖A‖‖x‖ + ‖g‖); otherwise it throws
+  /// ‖g − A·x‖/‖g‖, unless rounding puts that out of reach. Then they meet it, as the direct methods do, on
+  /// the backward error ‖g − A·x‖/(‖A‖‖x‖ + ‖g‖). Otherwise it throws
   /// ConvergenceError. Without damping x is the least-squares solution of least norm, and it throws
   /// SingularFisherError if F is singular by structure.
   Solution solve(const Eigen::Ref<const Eigen::MatrixXd>& g, const SolveOptions& options = {});
+  /// More about the latest solve that returned.
+  SolveDetails solve_details() const;
 
   /// (F + damping·I)⁻¹, exactly symmetric. Without damping it is zero along the scaling directions.
   Computed<Eigen::MatrixXd> inverse(double damping = 0, int digits = 0);
@@ -82,6 +86,14 @@ class Fisher {
 
   /// λmin/λmax: 0 if F is singular by structure.
   Computed<double> rcond(int digits = 0);
+
+  // None of these forms a large F. The damping is positive.
+  /// log|F + damping·I|
+  Estimate estimate_logdet(double damping, const Probes& probes = {});
+  /// tr F·(F + damping·I)⁻¹
+  Estimate effective_dimension(double damping, const Probes& probes = {});
+  SpectralDensity spectral_density(const DensityOptions& options = {});
+  double frobenius_norm();
 
  private:
   friend struct detail::FisherAccess;

@@ -1,22 +1,11 @@
 #pragma once
 
-#include "../solvers/choice.hpp"
 #include "access.hpp"
+#include "state.hpp"
 
 namespace fisherform {
 inline namespace FISHERFORM_SIMD {
 namespace detail {
-
-struct FisherState {
-  FisherOperator<double> fisher;
-  SolverChoice choice{fisher};
-  FreeProduct product;
-
-  FisherState(const Network& network, Inputs inputs, Mask free)
-      : fisher(weights_of(network), std::move(inputs), std::move(free)) {
-    fisher.reserve_for_updates();
-  }
-};
 
 inline void require_vectors(const char* name, const Columns& vectors, Index size) {
   require_length(name, vectors.rows(), size, "free parameter");
@@ -144,6 +133,8 @@ FISHERFORM_DEFINE Solution Fisher::solve(const Eigen::Ref<const Eigen::MatrixXd>
     detail::reject("max_iterations must be at least 1, not ", options.max_iterations);
   return state_->choice.solve(g, options);
 }
+
+FISHERFORM_DEFINE SolveDetails Fisher::solve_details() const { return state_->choice.details(); }
 
 FISHERFORM_DEFINE Computed<Eigen::MatrixXd> Fisher::inverse(double damping, int digits) {
   detail::require_dense_fits(size(), 2 * sizeof(double));

@@ -8,10 +8,9 @@
 namespace fisherform::detail {
 
 inline void require_dense_fits(Index size, double entry_bytes = sizeof(double)) {
-  require_memory(
-      "the dense Fisher matrix", size, size, entry_bytes,
-      "use the Fisher operator's products (fisher @ v), solve, diagonal or eigh, which never form it, "
-      "or free fewer parameters");
+  require_memory("the dense Fisher matrix", size, size, entry_bytes,
+                 "use the Fisher operator's products (fisher @ v), solve, diagonal, eigh, estimate_logdet or "
+                 "spectral_density, which never form it, or free fewer parameters");
 }
 
 enum class Projection {

@@ -22,12 +22,22 @@ class SolverChoice {
   bool singular() { return degeneracy().nullity() > scalings().count(); }
 
   Solution solve(const Columns& g, const SolveOptions& options);
+  Solution solve(Request request, const Columns& g);
+  const SolveDetails& details() const { return details_; }
   /// See FisherAccess::direction.
   std::optional<Vector<double>> direction(const VectorView& g, double damping, bool candidate);
   Answer inverse(double damping, int digits);
   /// Without damping, the sum over the eigenvalues that are not zero by structure.
   Answer logdet(double damping, int digits);
   Answer spectrum(Job job, Index count, int digits);
+
+  /// A cost of some hundredths of a second.
+  static constexpr double trifle = 1e9;
+  /// An answer in double and without forming a large F, if there is one that costs a trifle or `limit`.
+  std::optional<Answer> exact(Request request, double limit);
+  /// Of the solvers that have a Metric, the cheapest for a solve.
+  Solver& estimator(const Request& request);
+  const Services& services() const { return services_; }
 
   /// Each takes entries that were computed in double, and replaces them if they need more digits.
   ResultError improve_dense(StridedMap<double> matrix, int digits);
@@ -52,6 +62,7 @@ class SolverChoice {
   Problem<double> problem() { return {fisher_, scalings(), services_}; }
   Rung& rung();
   Solvers& solvers();
+  Solver& named(Method method);
   bool settles(const ResultError& error, const ResultError& below, double safe);
   double lasting_part(const ResultError& error, const ResultError& below) const;
 
@@ -61,7 +72,6 @@ class SolverChoice {
   template <class Recompute>
   ResultError improve(double largest, int digits, const Recompute& recompute);
   void require_solvable(double damping);
-  Solution solve(Request request, const Columns& g);
   void refine(Request request, Answer& answer);
 
   FisherOperator<double>& fisher_;
@@ -75,6 +85,7 @@ class SolverChoice {
 
   std::size_t level_ = 0;
   Solver* solver_ = nullptr;
+  SolveDetails details_;
   ResultError error_;
   double lasting_ = 0;
   bool settled_ = true;

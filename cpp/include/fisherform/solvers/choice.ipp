@@ -113,15 +113,16 @@ std::optional<Answer> SolverChoice::cheapest(Request& request, const Enough& eno
   const Solvers& all = solvers();
   std::vector<double> costs(all.size(), cannot);
   for (std::size_t s = 0; s < all.size(); ++s) {
-    if (request.options.method == Method::automatic || request.options.method == all[s]->method())
+    if (request.options.method == Method::automatic || all[s]->serves(request.options.method))
       costs[s] = all[s]->cost(request);
+    if (costs[s] > request.limit) costs[s] = cannot;
   }
   std::optional<Answer> best;
   for (auto next = std::min_element(costs.begin(), costs.end()); *next < cannot;) {
     Solver& solver = *all[next - costs.begin()];
     *next = cannot;
     next = std::min_element(costs.begin(), costs.end());
-    request.budget = *next;
+    request.budget = std::min(*next, request.limit);
     const std::optional<ResultError> known = solver.set_up(request);
     if (!known) continue;
     if (!enough(*known)) return {};
@@ -130,6 +131,10 @@ std::optional<Answer> SolverChoice::cheapest(Request& request, const Enough& eno
     best = std::move(answer);
     solver_ = &solver;
     if (best->failure.empty()) break;
+  }
+  if (best && !best->failure.empty() && best->cut_short) {  // in favour of solvers that did no better
+    request.budget = cannot;
+    best = solver_->apply(request);
   }
   return best;
 }
@@ -159,6 +164,24 @@ FISHERFORM_DEFINE Answer SolverChoice::answer(Request request) {
   }
   if (!held) reject("the method that was asked for does not apply to this matrix: use the automatic choice");
   return std::move(*held);
+}
+
+FISHERFORM_DEFINE std::optional<Answer> SolverChoice::exact(Request request, double limit) {
+  request.matrix_free = true;
+  request.limit = std::max(limit, trifle);
+  level_ = 0;
+  return cheapest(request, [](const ResultError&) { return true; });
+}
+
+FISHERFORM_DEFINE Solver& SolverChoice::named(Method method) {
+  level_ = 0;
+  return **std::find_if(solvers().begin(), solvers().end(),
+                        [&](const auto& solver) { return solver->serves(method); });
+}
+
+FISHERFORM_DEFINE Solver& SolverChoice::estimator(const Request& request) {
+  Solver &hermite = named(Method::cg_hermite), &kronecker = named(Method::cg_kronecker);
+  return hermite.cost(request) < kronecker.cost(request) ? hermite : kronecker;
 }
 
 FISHERFORM_DEFINE void SolverChoice::require_solvable(double damping) {
@@ -227,7 +250,9 @@ FISHERFORM_DEFINE Solution SolverChoice::solve(Request request, const Columns& g
     require_no_overflow(found.columns);
   }
   if (!found.failure.empty()) throw ConvergenceError(found.failure, std::move(found.columns), found.residual);
-  return {std::move(found.columns), solver_->method(), found.iterations, found.error.total() <= four_digits};
+  details_ = {solver_->method(), found.backward};
+  return {std::move(found.columns), family_of(details_.method), found.iterations,
+          found.error.total() <= four_digits};
 }
 
 FISHERFORM_DEFINE Solution SolverChoice::solve(const Columns& g, const SolveOptions& options) {
@@ -244,6 +269,7 @@ FISHERFORM_DEFINE std::optional<Vector<double>> SolverChoice::direction(const Ve
   if (request.rough) {
     request.options.rtol = 1e-4;
     request.options.max_iterations = 150;
+    if (damping == 0 && named(Method::cg_kronecker).cost(request) == cannot) return {};
   }
   try {
     Solution solution = solve(request, g);

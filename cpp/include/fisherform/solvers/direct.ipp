@@ -25,7 +25,7 @@ class DirectSolver final : public Solver {
     const auto p = static_cast<double>(size);
     const double substitution = p * p * static_cast<double>(request.count);
     if (factored(request)) return substitution;
-    if (!may_factor(request, size)) return cannot;
+    if (!request.may_form(size) || !may_factor(request, size)) return cannot;
     return fill_cost(size, problem_.fisher.inputs()) + p * p * p / 6 + substitution;
   }
 

@@ -13,7 +13,10 @@ template <class T>
 std::unique_ptr<Solver> spectrum_solver(const Problem<T>& problem);
 template <class T>
 std::unique_ptr<Solver> split_solver(const Problem<T>& problem);
-std::unique_ptr<Solver> iterative_solver(const Problem<double>& problem);
+std::unique_ptr<Solver> low_rank_solver(const Problem<double>& problem);
+std::unique_ptr<Solver> hermite_solver(const Problem<double>& problem);
+std::unique_ptr<Solver> kronecker_solver(const Problem<double>& problem);
+std::unique_ptr<Solver> row_space_solver(const Problem<double>& problem);
 std::unique_ptr<Solver> lanczos_solver(const Problem<double>& problem);
 
 using Solvers = std::vector<std::unique_ptr<Solver>>;
@@ -27,7 +30,10 @@ Solvers solvers_for(const Problem<T>& problem) {
   all.push_back(direct_solver(problem));
   all.push_back(spectrum_solver(problem));
   if constexpr (std::is_same_v<T, double>) {
-    all.push_back(iterative_solver(problem));
+    all.push_back(row_space_solver(problem));
+    all.push_back(low_rank_solver(problem));
+    all.push_back(hermite_solver(problem));
+    all.push_back(kronecker_solver(problem));
     all.push_back(lanczos_solver(problem));
   }
   return all;

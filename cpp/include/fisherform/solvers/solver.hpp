@@ -41,8 +41,13 @@ struct Request {
   Index nullity = 0;           // for a spectrum: how many of all the eigenvalues are known to be zero
   bool rough = false;          // a rough solution will do, and is not worth a dense factor
   bool last = true;            // no higher precision follows, so a breakdown must be repaired
+  bool matrix_free = false;    // F is not to be formed, unless it is small
+  double limit = std::numeric_limits<double>::infinity();  // on the cost of any solver
   /// The cost of the solver that would be tried next. Work beyond it is better given up.
   double budget = std::numeric_limits<double>::infinity();
+
+  bool may_form(Index size) const { return !matrix_free || size <= 600; }
+  bool spectral() const { return job == Job::eigenvalues || job == Job::eigenpairs; }
 };
 
 struct Answer {
@@ -58,10 +63,19 @@ struct Answer {
   /// Why a solve missed rtol, and what its best iterate reached. The next solver is then tried.
   std::string failure;
   double residual = 0;
+  bool cut_short = false;  // by the budget
+  bool backward = true;    // false if a solve met rtol on the residual itself
 };
+
+/// A method without its preconditioner.
+inline Method family_of(Method method) {
+  return method >= Method::cg_kronecker ? Method::conjugate_gradient : method;
+}
 
 /// Costs are in multiply-adds of a matrix product.
 inline constexpr double cannot = std::numeric_limits<double>::infinity(), last_resort = 1e300;
+
+class Metric;
 
 /// Lives until the weights change, so it keeps whatever serves further requests and dampings.
 class Solver {
@@ -72,7 +86,9 @@ class Solver {
   Solver& operator=(const Solver&) = delete;
   virtual ~Solver() = default;
 
-  Method method() const { return method_; }
+  /// That of its latest answer.
+  virtual Method method() const { return method_; }
+  virtual bool serves(Method asked) const { return asked == method_ || asked == family_of(method_); }
   /// Of the set-up that is still to do, and the apply; or `cannot`. It takes no time to speak of.
   virtual double cost(const Request& request) const = 0;
   /// The rows of its dense matrix, for a solver that has extended precision and needs fewer than F has.
@@ -80,6 +96,8 @@ class Solver {
   /// Returns as much of the error as is known by now, or nothing to decline, as after a probe.
   virtual std::optional<ResultError> set_up(const Request& /*request*/) { return ResultError{}; }
   virtual Answer apply(const Request& request) = 0;
+  /// Sets up a preconditioner of known determinant for a solve, if the solver has one.
+  virtual Metric* metric(const Request& /*request*/) { return nullptr; }
 
  private:
   Method method_;
@@ -123,6 +141,13 @@ Vector<T> free_diagonal(const FisherOperator<T>& fisher) {
   Vector<T> diagonal(fisher.size());
   fisher.layout().gather(fisher.diagonal(), diagonal);
   return diagonal;
+}
+
+/// An augmented vector that is 1 where a parameter is free, and otherwise 0.
+inline Vector<double> free_flags(const Layout& layout) {
+  Vector<double> flags;
+  layout.scatter(VectorView(Vector<double>::Ones(layout.size())), flags);
+  return flags;
 }
 
 /// out = F·v on the free parameters. The two may be the same vector.

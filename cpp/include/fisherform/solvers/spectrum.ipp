@@ -15,6 +15,7 @@ class SpectrumSolver final : public Solver {
     if (request.job != Job::eigenvalues && request.job != Job::eigenpairs) return cannot;
     const Index size = problem_.fisher.size();
     const auto p = static_cast<double>(size);
+    if (!request.may_form(size)) return cannot;
     if (!fits_in_memory(p * p * entry_bytes(request))) return last_resort;
     return fill_cost(size, problem_.fisher.inputs()) + (request.job == Job::eigenpairs ? 6 : 3) * p * p * p;
   }

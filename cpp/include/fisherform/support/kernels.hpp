@@ -47,6 +47,7 @@ struct ActivationData;
 struct OnlineKernels;
 struct SamplerKernels;
 struct UnitExtremes;
+struct ColumnJob;
 struct ProductRow;
 struct ProductSums;
 struct LossRow;
@@ -79,6 +80,9 @@ struct Kernels {
                      RowKind, const MomentRow<T>& out);
   void (*write_rows)(const DenseJob<T>&, Index from, Index to, T* workspace);
   // In double only.
+  void (*thin_product)(View<T> out, View<const T> left, View<const T> right, double scale, bool add);
+  void (*thin_gram)(View<T> out, View<const T> rows, double scale);
+  void (*column)(const UnitArrays<T>&, const ColumnJob&);
   ProductSums (*product_row)(const UnitArrays<T>&, const ProductRow&);
   LossSums (*loss_row)(const UnitArrays<T>& rows, const UnitArrays<T>& cols, const LossRow&);
   TwoDoubles<double> (*paired_dot)(const TwoDoubles<double>*, const TwoDoubles<double>*, Index count);

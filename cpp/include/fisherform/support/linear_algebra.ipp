@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "linear_algebra.hpp"
+#include "progress.hpp"
 
 namespace fisherform::detail {
 
@@ -55,7 +56,10 @@ bool factor_cholesky(MatrixRef<T> matrix) {
     return true;
   }
   const Index tile = size > cholesky_tile && sizeof(T) <= 16 ? cholesky_tile : 16;
+  const Stage stage("Cholesky factor");
   for (Index first = 0; first < size; first += tile) {
+    if (size > cholesky_tile)
+      stage.reach(1 - std::pow(static_cast<double>(size - first) / static_cast<double>(size), 3), 1.0);
     const Index width = std::min(tile, size - first), next = first + width;
     auto pivot = matrix.block(first, first, width, width);
     if (!factor_cholesky<T>(pivot)) return false;

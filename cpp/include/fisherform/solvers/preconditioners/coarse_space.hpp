@@ -28,9 +28,12 @@ struct DirectionProducts {
 
 class CoarseSpace {
  public:
+  static Index size_for(const Layout& layout) {
+    return layout.units() * (layout.shape().outputs + (layout.shape().bias ? 2 : 1));
+  }
   static bool affordable(const Layout& layout) {
     constexpr Index largest = 8400;
-    return layout.units() * (layout.shape().outputs + (layout.shape().bias ? 2 : 1)) <= largest;
+    return size_for(layout) <= largest;
   }
 
   /// `free` is an augmented vector of ones and zeros, and `shift` is empty or has v·x as constant as it can

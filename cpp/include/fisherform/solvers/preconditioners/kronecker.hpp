@@ -25,6 +25,15 @@ struct KroneckerFactor {
   }
 };
 
+/// Inputs that were given by their variances alone get no large n × n matrix.
+inline bool may_square(const Inputs& inputs, Index most) {
+  constexpr Index most_if_diagonal = 1100;
+  bool diagonal = samples_of(inputs) == nullptr;
+  for (const Component& component : components_of(inputs))
+    diagonal = diagonal && component.gaussian->diagonal();
+  return inputs.size() <= (diagonal ? most_if_diagonal : most);
+}
+
 /// E[xxᵀ], with the biases' constant input.
 inline KroneckerFactor second_moment(const Inputs& inputs, Index width) {
   const Index n = inputs.size();
@@ -37,7 +46,7 @@ inline KroneckerFactor second_moment(const Inputs& inputs, Index width) {
     if (!gaussian->centred()) moment.diagonal.head(n) += weight * gaussian->mean.cwiseAbs2();
   }
   const GaussianData* gaussian = single_gaussian(inputs);
-  if (width > KroneckerFactor::largest_dense ||
+  if (!may_square(inputs, KroneckerFactor::largest_dense) ||
       (gaussian != nullptr && gaussian->diagonal() && gaussian->centred()))
     return moment;
   const InputMoments moments(inputs);
@@ -48,16 +57,25 @@ inline KroneckerFactor second_moment(const Inputs& inputs, Index width) {
   return moment;
 }
 
+/// G, which is dense for up to `largest` units. `diagonal` is that of F, augmented.
+inline KroneckerFactor unit_gains(FisherOperator<double>& fisher, const Vector<double>& diagonal,
+                                  const KroneckerFactor& inputs, Index largest) {
+  if (fisher.layout().units() > largest)
+    return {fisher.layout().first(diagonal).rowwise().sum() / std::max(inputs.diagonal.sum(), 1e-300), {}};
+  Matrix<double> gains = fisher.gains();
+  return {gains.diagonal(), std::move(gains)};
+}
+
 /// (A ⊗ B + damping·I)⁻¹. The smaller factor A is diagonalised, which leaves (λ·B + damping·I)⁻¹ for
 /// each of its eigenvalues. Close eigenvalues share one Cholesky factor of B + (damping/λ)·I.
 class KroneckerInverse {
  public:
-  KroneckerInverse(KroneckerFactor units, KroneckerFactor inputs, double damping)
+  KroneckerInverse(KroneckerFactor units, KroneckerFactor inputs, double damping, const Services& services)
       : inputs_first_(inputs.diagonal.size() <= units.diagonal.size()), damping_(damping) {
     KroneckerFactor& small = inputs_first_ ? inputs : units;
     const KroneckerFactor& large = inputs_first_ ? units : inputs;
     basis_ = small.dense.size() > 0 ? std::move(small.dense) : Matrix<double>(small.diagonal.asDiagonal());
-    values_ = diagonalise(basis_, true);
+    values_ = diagonalise(basis_, true, services);
     constexpr double resolution = 1e-14, tiny = 1e-150;
     diagonal_ = large.diagonal.cwiseMax(resolution * large.diagonal.maxCoeff() + tiny);
     // Below the first bound an eigenvalue is hidden by the damping; below the second, by rounding.

@@ -17,7 +17,7 @@ class LinearPart {
     const Shape& shape = fisher.shape();
     std::vector<Vector<double>> found;
     if (fisher.samples() != nullptr || !fisher.layout().all_of_J_free() || shape.units <= shape.outputs ||
-        shape.inputs > most_inputs || shape.outputs > most_outputs) {
+        !may_square(fisher.inputs(), most_inputs) || shape.outputs > most_outputs) {
       return found;
     }
     Matrix<double> rows = fisher.weights().second();

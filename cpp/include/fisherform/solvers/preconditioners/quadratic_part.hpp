@@ -22,7 +22,8 @@ class QuadraticPart {
            single_gaussian(fisher.inputs())->variances.mean() > 0;
   }
 
-  QuadraticPart(FisherOperator<double>& fisher, Matrix<double> G, Matrix<double> M, double damping) {
+  QuadraticPart(FisherOperator<double>& fisher, Matrix<double> G, Matrix<double> M, double damping,
+                const Services& services) {
     const Units<double>& units = fisher.components()[0].units();
     Matrix<double> B = units.s();
     for (Index i = 0; i < units.size(); ++i)
@@ -32,8 +33,8 @@ class QuadraticPart {
     G.diagonal().array() += 10 * damping / variance + 1e-12 * G.diagonal().maxCoeff();
     M.diagonal().array() += 5e-3 * variance;
     if (!factor_cholesky<double>(G) || !factor_cholesky<double>(M)) return;
-    const Vector<double> sigma =
-        M.rows() <= G.rows() ? find_pairs(G, M, B, u_, r_) : find_pairs(M, G, B.transpose(), r_, u_);
+    const Vector<double> sigma = M.rows() <= G.rows() ? find_pairs(G, M, B, u_, r_, services)
+                                                      : find_pairs(M, G, B.transpose(), r_, u_, services);
     const Eigen::ArrayXXd products = sigma.lazyProduct(sigma.transpose()).array().min(1 - 1e-6);
     gains_ = 0.5 * products / (1 - products);
   }
@@ -50,14 +51,14 @@ class QuadraticPart {
   /// The pairs whose σ is large enough to matter, by row, from Cholesky factors of the two metrics.
   static Vector<double> find_pairs(const Matrix<double>& large, const Matrix<double>& small,
                                    const Matrix<double>& B, Matrix<double>& of_large,
-                                   Matrix<double>& of_small) {
+                                   Matrix<double>& of_small, const Services& services) {
     Matrix<double> whitening = Matrix<double>::Identity(small.rows(), small.rows());  // L⁻ᵀ
     solve_cholesky<double>(small, whitening, Inverse::of_factor);
     const Matrix<double> white = product<double>(B, whitening).transpose();
     Matrix<double> solved = white;
     solve_cholesky<double>(large, solved);
     Matrix<double> axes = product<double, Transposed::right>(solved, white);
-    const Vector<double> squares = diagonalise(axes, true);
+    const Vector<double> squares = diagonalise(axes, true, services);
     const Index count = (squares.array() > 0.3).count();
     Vector<double> sigma = squares.tail(count).cwiseSqrt();
     of_small = product<double, Transposed::right>(axes.bottomRows(count), whitening);

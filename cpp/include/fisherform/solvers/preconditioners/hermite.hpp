@@ -1,0 +1,243 @@
+// M = Φ·Φᵀ + (U·Uᵀ)⁻¹, for many units on a moderate number of inputs. Φ has the longest Hermite columns.
+// What they leave of F + damping·I couples only units that point nearly the same way, so it has a sparse
+// inverse factor U (Vecchia's): each unit is conditioned on a few such units that come before it.
+//   M⁻¹ = U·(I − W·(I + WᵀW)⁻¹·Wᵀ)·Uᵀ,   W = UᵀΦ
+#pragma once
+
+#include <numeric>
+
+#include "../gram_factor.hpp"
+#include "hermite_columns.hpp"
+#include "metric.hpp"
+
+namespace fisherform::detail {
+
+class HermitePreconditioner final : public Metric {
+ public:
+  HermitePreconditioner(FisherOperator<double>& fisher, const HermiteTerms& ranked, Index rank,
+                        Index neighbours, double damping)
+      : fisher_(fisher),
+        layout_(fisher.layout()),
+        columns_(fisher, ranked, rank),
+        k_(layout_.units()),
+        kinds_(kinds_of(layout_)),
+        neighbours_(neighbours),
+        damping_(damping),
+        rounding_(4 * epsilon<double>() * fisher.rounding_growth() * static_cast<double>(k_ + 100)),
+        factors_(Matrix<double>::Zero(k_ * kinds_, (neighbours + 1) * kinds_)) {
+    const Stage stage("Hermite preconditioner");
+    find_neighbours();
+    const Index size = columns_.size();
+    Matrix<double> gram = Matrix<double>::Zero(size, size);
+    const Index batch = neighbours > 0 ? blocks_of(1536, kinds_) : k_;
+    Matrix<double> W(neighbours > 0 ? batch * kinds_ : 0, size);
+    const int threads = threads_for(static_cast<double>(k_ * kinds_ * size));
+    std::vector<Workspace> workspaces(threads);
+    for (Index first = 0; first < k_; first += batch) {
+      const Index count = std::min(batch, k_ - first);
+      stage.reach(first, k_);
+      parallel_for(count, threads, [&](Index task, int thread) {
+        const View<const double> rows = factor_unit(first + task, workspaces[thread]);
+        if (neighbours == 0) return;
+        kernels<double>().thin_product(
+            view_of(W.middleRows(task * kinds_, kinds_)),
+            {&factors_((first + task) * kinds_, 0), kinds_, rows.rows, factors_.cols()}, rows, 1, false);
+      });
+      if (neighbours > 0) add_gram(gram, {W.data(), count * kinds_, size, size}, Transposed::left);
+    }
+    if (neighbours == 0) columns_.add_block_gram(factors_, gram, stage);
+    mirror_lower<double>(gram);
+    core_.emplace(std::move(gram), 1, true);
+  }
+
+  void precondition(const Vector<double>& residual, Vector<double>& z) override {
+    Matrix<double> r(k_, kinds_);
+    for (Index i = 0; i < k_; ++i) {
+      for (Index b = 0; b < kinds_; ++b) r(i, b) = residual[augmented_index(layout_, {i, b})];
+    }
+    Vector<double> y = columns_.project(tail_inverse(r));
+    core_->solve(y.data(), 1);
+    columns_.add_combination(y, -1, r);
+    store(tail_inverse(r), z);
+  }
+
+  double logdet() const override {
+    double sum = core_->logdet();
+    for (Index i = 0; i < k_; ++i) {
+      for (Index b = 0; b < kinds_; ++b)
+        sum -= is_free(layout_, {i, b}) ? 2 * std::log(own_factor(i, b, b)) : 0;
+    }
+    return sum;
+  }
+
+  /// Φ·ξ + U⁻ᵀ·η
+  void sample(Random& random, Vector<double>& z) override {
+    Matrix<double> tail = Matrix<double>::Zero(k_, kinds_);
+    Vector<double> local(factors_.cols());
+    for (const Index i : order_) {
+      gather(tail, i, local);
+      const Index own = own_start(i);
+      for (Index b = 0; b < kinds_; ++b) {
+        if (!is_free(layout_, {i, b})) continue;
+        local[own + b] = tail(i, b) =
+            (random.normal() - factors_.row(i * kinds_ + b).dot(local)) / own_factor(i, b, b);
+      }
+    }
+    Vector<double> y(columns_.size());
+    for (Index at = 0; at < y.size(); ++at) y[at] = random.normal();
+    columns_.add_combination(y, 1, tail);
+    store(tail, z);
+  }
+
+ private:
+  struct Workspace {
+    Matrix<double> rows, scratch;
+  };
+
+  Index own_start(Index i) const { return (static_cast<Index>(members_[i].size()) - 1) * kinds_; }
+  double own_factor(Index i, Index row, Index col) const {
+    return factors_(i * kinds_ + row, own_start(i) + col);
+  }
+
+  void store(const Matrix<double>& by_unit, Vector<double>& z) const {
+    z.resize(layout_.augmented_size());
+    for (Index i = 0; i < k_; ++i) {
+      for (Index b = 0; b < kinds_; ++b) z[augmented_index(layout_, {i, b})] = by_unit(i, b);
+    }
+  }
+
+  void gather(const Matrix<double>& by_unit, Index i, Vector<double>& local) const {
+    local.setZero();
+    double* target = local.data();
+    for (const Index j : members_[i]) target = std::copy_n(&by_unit(j, 0), kinds_, target);
+  }
+
+  /// U·Uᵀ·r
+  Matrix<double> tail_inverse(const Matrix<double>& r) const {
+    constexpr Index batch = 64;
+    Matrix<double> parts = Matrix<double>::Zero(k_, factors_.cols()), z = Matrix<double>::Zero(k_, kinds_);
+    parallel_for(
+        blocks_of(k_, batch), threads_for(static_cast<double>(factors_.size()) / 2), [&](Index task, int) {
+          Vector<double> local(factors_.cols()), whitened(kinds_);
+          for (Index i = task * batch; i < std::min(k_, (task + 1) * batch); ++i) {
+            gather(r, i, local);
+            const Index size = local.size();
+            const View<const double> rows{&factors_(i * kinds_, 0), kinds_, size, size};
+            whitened.setZero();
+            kernels<double>().add_product({whitened.data(), 1, kinds_, kinds_}, {local.data(), 1, size, size},
+                                          rows, Transposed::right, 1);
+            kernels<double>().add_product({&parts(i, 0), 1, size, size}, {whitened.data(), 1, kinds_, kinds_},
+                                          rows, Transposed::neither, 1);
+          }
+        });
+    for (Index i = 0; i < k_; ++i) {
+      for (std::size_t m = 0; m < members_[i].size(); ++m)
+        z.row(members_[i][m]) += parts.row(i).segment(static_cast<Index>(m) * kinds_, kinds_);
+    }
+    return z;
+  }
+
+  /// Orders the units by the falling size of their input h, and finds for each the earlier ones whose h is
+  /// most correlated with its own.
+  void find_neighbours() {
+    const Index n = layout_.shape().inputs, count = static_cast<Index>(fisher_.components().size());
+    Matrix<double> left(k_, count * (n + 1)), right(k_, count * (n + 1));  // E[h_i·h_j] is left_i·right_j
+    Index at = 0;
+    for (const auto& pairs : fisher_.components()) {
+      for (Index i = 0; i < k_; ++i) {
+        for (Index a = 0; a <= n; ++a) {
+          const double mean = pairs.units().scalars(unit_mean)[i];
+          left(i, at + a) = pairs.share() * (a < n ? pairs.units().s()(i, a) : mean);
+          right(i, at + a) = a < n ? fisher_.weights().first()(i, a) : mean;
+        }
+      }
+      at += n + 1;
+    }
+    std::vector<double> power(k_);
+    for (Index i = 0; i < k_; ++i) power[i] = std::max(left.row(i).dot(right.row(i)), 1e-300);
+    order_.resize(k_);
+    std::iota(order_.begin(), order_.end(), Index{0});
+    std::stable_sort(order_.begin(), order_.end(), [&](Index i, Index j) { return power[i] > power[j]; });
+    Matrix<double> own(k_, left.cols()), others(k_, left.cols());
+    for (Index place = 0; place < k_; ++place) {
+      own.row(place) = left.row(order_[place]);
+      others.row(place) = right.row(order_[place]) / std::sqrt(power[order_[place]]);
+    }
+    members_.resize(k_);
+    constexpr Index batch = 16;
+    parallel_for(blocks_of(k_, batch), threads_for(static_cast<double>(k_ * k_)), [&](Index task, int) {
+      const Index first = task * batch, end = std::min(k_, first + batch);
+      const Matrix<double> closeness = product<double, Transposed::right>(
+          own.middleRows(first, end - first), others.topRows(neighbours_ > 0 ? end : 0));
+      for (Index place = first; place < end; ++place) {
+        std::vector<std::pair<double, Index>> best(neighbours_, {-1.0, 0});  // rising
+        for (Index earlier = 0; neighbours_ > 0 && earlier < place; ++earlier) {
+          const std::pair<double, Index> found{std::abs(closeness(place - first, earlier)), order_[earlier]};
+          if (!(found.first > best[0].first)) continue;
+          best[0] = found;
+          std::rotate(best.begin(), best.begin() + 1, std::upper_bound(best.begin() + 1, best.end(), found));
+        }
+        std::vector<Index>& members = members_[order_[place]];
+        for (const auto& [value, unit] : best) {
+          if (value >= 0) members.push_back(unit);
+        }
+        members.push_back(order_[place]);
+      }
+    });
+  }
+
+  /// Factors the tail on a unit's members as C·Cᵀ. The last rows of C⁻¹ are its rows of Uᵀ. Returns the
+  /// members' rows of Φ.
+  View<const double> factor_unit(Index i, Workspace& workspace) {
+    const std::vector<Index>& members = members_[i];
+    const Index size = static_cast<Index>(members.size()) * kinds_;
+    workspace.rows.resize(factors_.cols(), columns_.size() + widest_pack<double>);
+    const Index stride = workspace.rows.cols();
+    Matrix<double> tail = Matrix<double>::Zero(size, size);
+    for (Index row = 0; row < size; row += kinds_) {
+      columns_.rows(members[row / kinds_], {&workspace.rows(row, 0), kinds_, columns_.size(), stride},
+                    workspace.scratch);
+      for (Index col = 0; col <= row; col += kinds_) {
+        for (const auto& pairs : fisher_.components())
+          add_unit_block(fisher_.weights(), pairs, members[row / kinds_], members[col / kinds_],
+                         view_of(tail.block(row, col, kinds_, kinds_)));
+      }
+    }
+    const auto free = [&](Index u) { return is_free(layout_, {members[u / kinds_], u % kinds_}); };
+    for (Index u = 0; u < size; ++u) {
+      tail(u, u) += damping_ + rounding_ * tail(u, u);
+      if (free(u)) continue;
+      tail.row(u).setZero();
+      tail.col(u).setZero();
+      tail(u, u) = damping_ + 1e-100;
+    }
+    const View<const double> rows{workspace.rows.data(), size, columns_.size(), stride};
+    kernels<double>().thin_gram(view_of(tail), rows, -1);
+    Matrix<double> factor = tail;
+    for (double shift = rounding_ * tail.diagonal().cwiseAbs().maxCoeff() + 1e-100;
+         !factor_cholesky<double>(factor); shift *= 10) {
+      if (!std::isfinite(shift)) reject("the weights are too large for conjugate gradients");
+      factor = tail;
+      factor.diagonal().array() += shift;
+    }
+    for (Index b = 0; b < kinds_; ++b) {
+      const Index last = size - kinds_ + b;
+      auto x = factors_.row(i * kinds_ + b);
+      x[last] = free(last) ? 1 : 0;
+      for (Index u = last; u >= 0; --u) x.head(u) -= (x[u] /= factor(u, u)) * factor.row(u).head(u);
+    }
+    return rows;
+  }
+
+  FisherOperator<double>& fisher_;
+  const Layout& layout_;
+  HermiteColumns columns_;
+  Index k_, kinds_, neighbours_;
+  double damping_, rounding_;  // the second is a relative damping that covers the subtraction
+  Matrix<double> factors_;     // Uᵀ: a unit's rows, across its members
+  std::vector<Index> order_;
+  std::vector<std::vector<Index>> members_;  // a unit's neighbours, and then itself
+  std::optional<Cholesky<double>> core_;
+};
+
+}  // namespace fisherform::detail

@@ -1,0 +1,84 @@
+// Products with one short side, on operands that are in cache. A general product would spend as long on
+// repacking them as on the arithmetic.
+#pragma once
+
+#include "simd.hpp"
+
+namespace fisherform::detail {
+
+inline constexpr Index thin_rows = 4, thin_packs = double_lanes >= 8 ? 4 : 2;
+
+/// Asks for some packs of a row that is likely to be in main memory.
+FISHERFORM_INLINE void prefetch([[maybe_unused]] const double* row, [[maybe_unused]] Index packs) {
+#if defined(__GNUC__)
+  for (Index at = 0; at < packs * double_lanes; at += 8) __builtin_prefetch(row + at, 0, 2);
+#endif
+}
+
+template <Index Packs>
+FISHERFORM_INLINE void thin_columns(View<double> out, View<const double> left, View<const double> right,
+                                    Index col, double scale, bool add) {
+  constexpr Index width = Packs * double_lanes;
+  const Index ahead = col + 2 * width <= out.cols ? blocks_of(right.rows * thin_rows, out.rows + 1) : 0;
+  for (Index row = 0, fetched = 0; row < out.rows; row += thin_rows) {
+    const double* factors[thin_rows];
+    for (Index r = 0; r < thin_rows; ++r) {
+      factors[r] = left[std::min(row + r, out.rows - 1)];
+      prefetch(out[std::min(row + r, out.rows - 1)] + col, Packs);
+    }
+    for (const Index end = std::min(fetched + ahead, right.rows); fetched < end; ++fetched)
+      prefetch(right[fetched] + col + width, Packs);
+    DoublePack sum[thin_rows * Packs] = {};
+    for (Index at = 0; at < left.cols; ++at) {
+#pragma GCC unroll 16
+      for (Index t = 0; t < thin_rows * Packs; ++t)
+        sum[t] += factors[t / Packs][at] * load(right[at] + col + t % Packs * double_lanes);
+    }
+#pragma GCC unroll 16
+    for (Index t = 0; t < thin_rows * Packs; ++t) {
+      if (row + t / Packs >= out.rows) break;
+      double* const target = out[row + t / Packs] + col + t % Packs * double_lanes;
+      store(target, add ? DoublePack(load<double>(target) + scale * sum[t]) : DoublePack(scale * sum[t]));
+    }
+  }
+}
+
+/// out = scale·left·right, or that is added to it. Its width is a whole number of packs.
+inline void thin_product_kernel(View<double> out, View<const double> left, View<const double> right,
+                                double scale, bool add) {
+  constexpr Index step = thin_packs * double_lanes;
+  Index col = 0;
+  for (; col + step <= out.cols; col += step) thin_columns<thin_packs>(out, left, right, col, scale, add);
+  for (; col < out.cols; col += double_lanes) thin_columns<1>(out, left, right, col, scale, add);
+}
+
+/// Adds scale·rows·rowsᵀ to the lower triangle of `out`. The rows are a whole number of packs long.
+inline void thin_gram_kernel(View<double> out, View<const double> rows, double scale) {
+  constexpr Index most_depth = 768;
+  for (Index first = 0; first < rows.cols; first += most_depth) {
+    const Index end = std::min(first + most_depth, rows.cols);
+    for (Index i = 0; i < rows.rows; i += thin_rows) {
+      for (Index j = 0; j < std::min(i + thin_rows, rows.rows); j += thin_packs) {
+        const double *left[thin_rows], *right[thin_packs];
+        for (Index r = 0; r < thin_rows; ++r) left[r] = rows[std::min(i + r, rows.rows - 1)];
+        for (Index r = 0; r < thin_packs; ++r) right[r] = rows[std::min(j + r, rows.rows - 1)];
+        DoublePack sum[thin_rows * thin_packs] = {};
+        for (Index at = first; at < end; at += double_lanes) {
+#pragma GCC unroll 16
+          for (Index t = 0; t < thin_rows * thin_packs; ++t)
+            sum[t] += load(left[t / thin_packs] + at) * load(right[t % thin_packs] + at);
+        }
+        double parts[thin_rows * thin_packs][double_lanes];
+#pragma GCC unroll 16
+        for (Index t = 0; t < thin_rows * thin_packs; ++t) store<double>(parts[t], sum[t]);
+        for (Index t = 0; t < thin_rows * thin_packs; ++t) {
+          const Index row = i + t / thin_packs, col = j + t % thin_packs;
+          if (row < rows.rows && col <= row)
+            out[row][col] += scale * sum_of_lanes<double>(load<double>(parts[t]));
+        }
+      }
+    }
+  }
+}
+
+}  // namespace fisherform::detail

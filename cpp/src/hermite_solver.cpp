@@ -1,0 +1,1 @@
+#include <fisherform/solvers/hermite.ipp>
