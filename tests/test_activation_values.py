@@ -176,7 +176,8 @@ def test_a_truncated_series_warns_and_reports_its_error(function, known, scale):
             ff.PrecisionWarning,
         ) as caught:
             F = ff.Fisher(net, WHITE).dense()
-        assert sum("kink or steep units" in str(warning.message) for warning in caught) == 1
+        assert len(caught) == 1
+        assert "kink or steep units" in str(caught[0].message)
         assert {warning.filename for warning in caught} == {__file__}
     expected = exact_fisher(exact, WHITE)
     error = np.abs(F - expected).max() / np.abs(expected).max()

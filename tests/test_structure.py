@@ -185,3 +185,13 @@ def test_a_diagonal_covariance_with_zeros_is_never_made_dense(rng):
     fisher = ff.Fisher(network(rng, 2, n), ff.Gaussian(np.arange(n) % 2))
     with pytest.raises(ff.SingularFisherError, match="null direction"):
         fisher.solve(np.ones(fisher.shape[0]))
+
+
+@pytest.mark.parametrize("activation", ["relu", "square", "identity", "erf"])
+@pytest.mark.parametrize("constant", [0, 2])
+def test_nullity_with_a_constant_input(rng, activation, constant):
+    net = network(rng, 3, 3, bias=True, activation=activation)
+    X = rng.normal(size=(500, 3)) * [3, 3, 0] + [0, 0, constant]
+    check_spectrum(
+        ff.Fisher(net, ff.Gaussian([1, 1, 0], [0, 0, constant])), jacobian_nullity(net, X)
+    )

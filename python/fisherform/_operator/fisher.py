@@ -23,6 +23,7 @@ from .._support.arrays import (
 from .._support.errors import ConvergenceError
 from .._support.native import core
 from .._support.progress import shown
+from ..activations import _TOLERATED_TRUNCATION
 from . import spectrum
 from .batch import FisherBatch
 from .doubt import Doubt, warn
@@ -80,7 +81,9 @@ class Fisher(Immutable, Estimates):
         """The whole matrix, exactly symmetric, in a new array or in `out`."""
         matrix: Array
         matrix, doubt = self._core.dense(out, 0 if digits is None else _digits(digits))
-        return matrix if doubt is None else _checked("the matrix", matrix, doubt, amplified=False)
+        if doubt is not None and not self._warned_of_truncation():
+            _checked("the matrix", matrix, doubt, amplified=False)
+        return matrix
 
     def blocks(self) -> tuple[Array, Array, Array, Array]:
         """The paper's F1, F2, F3 and F4: F cut between the first layer and the second."""
@@ -111,7 +114,16 @@ class Fisher(Immutable, Estimates):
 
     def diagonal(self, *, digits: int | None = None) -> Array:
         values, doubt = self._core.diagonal(_digits(digits))
+        if doubt is not None and self._warned_of_truncation():
+            doubt = None
         return np.asarray(_checked("the diagonal", values, doubt, amplified=False))
+
+    def _warned_of_truncation(self) -> bool:
+        """Whether making this object gave the warning that its entries would repeat."""
+        return (
+            not isinstance(self.inputs, Dataset)
+            and self.net.truncation_error(self.inputs) > _TOLERATED_TRUNCATION
+        )
 
     def trace(self) -> float:
         return float(self.diagonal().sum())

@@ -115,7 +115,7 @@ FISHERFORM_DEFINE Degeneracy::Degeneracy(const Weights<double>& weights, const L
 FISHERFORM_DEFINE void Degeneracy::count_exactly(const Weights<double>& weights, const Layout& layout,
                                                  const Inputs& inputs) {
   const auto* const samples = samples_of(inputs);
-  const Index rank = JacobianRank(weights, layout)(samples, layout.size() - nullity_);
+  const Index rank = JacobianRank(weights, layout)(inputs, layout.size() - nullity_);
   raise_to(layout.size() - rank, samples == nullptr ? polynomial_cause
                                  : weights.traits().kinked
                                      ? "too few samples lie between the kinks to tell the units apart"

@@ -91,14 +91,15 @@ class JacobianRank {
     row_.resize(layout.size());
   }
 
-  /// Over the samples, or without any over all x. It stops at `most`.
-  Index operator()(const Matrix<double>* samples, Index most) {
+  /// Over the samples, or over random x. It stops at `most`.
+  Index operator()(const Inputs& inputs, Index most) {
+    const Matrix<double>* const samples = samples_of(inputs);
     for (Index point = 0; echelon_.rank() < most && (samples == nullptr || point < samples->rows());
          ++point) {
       check_interrupt();
       const double* const sample = samples != nullptr ? &(*samples)(point, 0) : nullptr;
       for (Index a = 0; a < layout_.shape().inputs; ++a)
-        x_[a] = sample != nullptr ? Residue(sample[a]) : Residue::of(random_.bits());
+        x_[a] = sample != nullptr ? Residue(sample[a]) : draw(single_gaussian(inputs), a);
       for (Index i = 0; i < layout_.shape().units; ++i) respond(i, sample);
       const Index before = echelon_.rank();
       for (Index p = 0; p < layout_.shape().outputs; ++p) add_row(p);
@@ -108,6 +109,11 @@ class JacobianRank {
   }
 
  private:
+  Residue draw(const GaussianData* gaussian, Index a) {
+    if (gaussian == nullptr || gaussian->variances[a] > 0) return Residue::of(random_.bits());
+    return Residue(gaussian->centred() ? 0 : gaussian->mean[a]);
+  }
+
   void respond(Index i, const double* sample) {
     Residue h, value, slope;
     for (Index a = 0; a < layout_.width(); ++a) h.add(theta_[i * layout_.width() + a], x_[a]);

@@ -46,13 +46,21 @@ class SolverChoice {
   /// Of the latest answer: its error, and the digits that it was computed with.
   const ResultError& error() const { return error_; }
   int digits() const { return digits_at(level_); }
-  bool limited_by_activation() const { return lasting_ > 0 && lasting_ >= error_.total() / 2; }
+  bool limited_by_activation() const {
+    return series_in_double() || (lasting_ > 0 && lasting_ >= error_.total() / 2);
+  }
   /// Whether a larger `digits` would have taken the latest answer further.
   bool more_digits_would_help() const { return level_ + 1 < levels() && !settled_; }
 
  private:
   // Level 0 is double, and the others are the rungs of extended precision.
-  std::size_t levels() const { return 1 + (extended_ != nullptr ? extended_->rungs_.size() : 0); }
+  std::size_t levels() const {
+    return 1 + (extended_ != nullptr && !series_in_double() ? extended_->rungs_.size() : 0);
+  }
+  /// A custom function's series is no better than double, whatever it is summed in.
+  bool series_in_double() const {
+    return fisher_.weights().traits().evaluate && fisher_.samples() == nullptr;
+  }
   int digits_at(std::size_t level) const {
     return level == 0 ? double_digits : extended_->rungs_[level - 1].digits;
   }
