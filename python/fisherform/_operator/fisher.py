@@ -79,8 +79,8 @@ class Fisher(Immutable, Estimates):
 
     def dense(self, out: Array | None = None, *, digits: int | None = None) -> Array:
         """The whole matrix, exactly symmetric, in a new array or in `out`."""
-        matrix: Array
-        matrix, doubt = self._core.dense(out, 0 if digits is None else _digits(digits))
+        filled, doubt = self._core.dense(out, 0 if digits is None else _digits(digits))
+        matrix: Array = filled
         if doubt is not None and not self._warned_of_truncation():
             _checked("the matrix", matrix, doubt, amplified=False)
         return matrix
