@@ -3,6 +3,7 @@
 function(fisherform_define_fortran source)
   if(CMAKE_Fortran_COMPILER_LOADED AND NOT TARGET fisherform::fortran)
     set(modules "${CMAKE_CURRENT_BINARY_DIR}/fisherform_modules")
+    file(MAKE_DIRECTORY "${modules}")
     add_library(fisherform_fortran STATIC EXCLUDE_FROM_ALL "${source}")
     set_target_properties(fisherform_fortran PROPERTIES
       Fortran_MODULE_DIRECTORY "${modules}" POSITION_INDEPENDENT_CODE ON)
