@@ -72,7 +72,7 @@ class Numbers {
     if (dimensions > 0) cols_ = array.shape()[dimensions - 1];
     const py::dtype type = array.dtype();
     if (type.byteorder() != '=') return false;
-    constexpr int ready = py::array::c_style | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
+    constexpr int ready = int{py::array::c_style} | int{py::detail::npy_api::NPY_ARRAY_ALIGNED_};
     const auto is = [&](char kind, Index bytes) { return type.kind() == kind && type.itemsize() == bytes; };
     if (is('f', 8) && (array.flags() & ready) == ready) {
       data_ = static_cast<const double*>(array.data());

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -17,7 +19,7 @@ from .fisher import Fisher
 
 _ERF = "erf"
 _DENSE = batch.Job("dense", "the matrix")
-_quick_fim = core.quick_fim
+_quick_fim: Callable[..., Array | None] = core.quick_fim
 # The dimensions of each argument for one network. Any before those are batch axes.
 _OWN = {"J": 2, "w": 1, "cov": 2, "bias": 1, "mean": 1}
 

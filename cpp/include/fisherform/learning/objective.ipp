@@ -24,6 +24,7 @@ FISHERFORM_DEFINE Objective::Objective(std::shared_ptr<const TaskData> task, con
 
 /// The loss is a difference of energies, so an offset that both networks share would cancel its digits.
 FISHERFORM_DEFINE const Weights<double>& Objective::less_offset(const Weights<double>& weights) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no caller passes a temporary
   if (offset_.size() == 0) return weights;
   shifted_ = weights;
   weights.layout.second(shifted_->augmented).rightCols(1) -= offset_;

@@ -61,9 +61,10 @@ class NaturalGradient final : public Optimizer {
       search.offer(*direction, learner.rate(), attempts);
       const Vector<double> sizes = weight_units(layout, input_scales_, output);
       if (!search.found()) search.polish(*direction, learner.rate(), sizes);
-      if (!search.found() && !damping_ && learner.exact() &&
-          (direction = solve(learner, 1e-8 * square(output))))
-        search.polish(*direction, learner.rate(), sizes);
+      if (!search.found() && !damping_ && learner.exact()) {
+        direction = solve(learner, 1e-8 * square(output));
+        if (direction) search.polish(*direction, learner.rate(), sizes);
+      }
       next = search.best();
       settled_ = !search.found() && learner.exact() && learner.schedule.constant();
     }
