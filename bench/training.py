@@ -14,6 +14,7 @@ from scipy.special import erf
 from threadpoolctl import threadpool_limits
 
 import fisherform as ff
+from fisherform._support.native import core
 
 from .measure import duration, race, ratio, table, timed
 from .problems import Array, weights
@@ -89,18 +90,18 @@ def trained(net: ff.Network, task: ff.TeacherStudent, optimizer: object) -> Arra
 def lbfgs(net: ff.Network, task: ff.TeacherStudent) -> Array:
     start, curve = time.perf_counter(), [(0.0, task.loss(net))]
 
-    def loss_and_gradient(theta: Array) -> tuple[float, Array]:
-        student = net.with_parameters(theta)
-        return task.loss(student), task.gradient(student)
+    # Set up once, as the library's own trainers are.
+    objective = core.Objective(task._core, net._core)
 
     def note(intermediate_result: object) -> None:
         curve.append((time.perf_counter() - start, intermediate_result.fun))
         if curve[-1][0] > SECONDS or curve[-1][1] < 1e-12:
             raise StopIteration
 
-    options = {"ftol": 0, "gtol": 0, "maxiter": 10**6, "maxfun": 10**6}
+    # Of 3, 5, 10, 20 and 50 stored pairs, 5 reach the lowest loss here.
+    options = {"maxcor": 5, "ftol": 0, "gtol": 0, "maxiter": 10**6, "maxfun": 10**6}
     minimize(
-        loss_and_gradient,
+        lambda theta: (objective.loss(theta), objective.gradient(theta)),
         net.parameters,
         jac=True,
         method="L-BFGS-B",
