@@ -74,6 +74,15 @@ inline void bind_learning(py::module_& module) {
           [](OfTheta& self, const VectorView& theta) { return self.objective.gradient(self.at(theta)); },
           Releasing())
       .def(
+          "loss_and_gradient",
+          [](OfTheta& self, const VectorView& theta) {
+            Vector<double> augmented, gradient(theta.size());
+            const double loss = self.objective.loss(self.at(theta), &augmented).value;
+            self.weights.layout.gather(augmented, gradient);
+            return std::pair{loss, gradient};
+          },
+          Releasing())
+      .def(
           "hessian",
           [](OfTheta& self, const VectorView& theta) { return self.objective.hessian(self.at(theta)); },
           Releasing());
