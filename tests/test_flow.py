@@ -118,3 +118,18 @@ def test_a_flow_that_slides_along_a_kink_says_so(rng):
     with pytest.warns(ff.EarlyStopWarning, match="stalled"):
         run = ff.flow(net, ff.Dataset(X, rng.normal(size=30)), [1e3])
     assert run.loss[-1] < run.task.loss(net)
+
+
+@pytest.mark.parametrize("size", [1e-30, 0.01])
+def test_a_relu_unit_rests_at_zero_while_the_others_learn(size):
+    teacher = ff.Network(np.eye(2), [1, 1], activation="relu")
+    task, net = (
+        ff.TeacherStudent(teacher, ff.Gaussian(1)),
+        teacher.with_parameters(size * DIRECTION),
+    )
+    run = ff.flow(net, task, [10, 200])
+    assert run.stop_reason == "completed"
+    assert np.abs(run.network(0).J[1]).max() < 1e-7 * size
+    assert run.loss[-1] < task.loss(net) / 5
+    euler = ff.train(net, task, ff.GradientDescent(2e-4), 50_000, record="final")
+    assert_close(run.parameters[0], euler.final.parameters, 3e-3)

@@ -16,6 +16,7 @@ from .._support.arrays import Array, as_array
 from .._support.native import core
 from .._support.progress import progress_bar
 from ..activations import _warning_once
+from .cushions import Cushions
 from .history import History, Outcome, Setup
 from .recording import Recorder
 
@@ -69,8 +70,10 @@ class _Tolerance:
     def outgrown(self, theta: Array) -> bool:
         return bool(self.sizes.min() < 0.01 and (self._sizes_of(theta) > 100 * self.sizes).any())
 
-    def scales(self, theta: Array) -> Array:
+    def follow(self, theta: Array) -> None:
         self.sizes = np.maximum(self.sizes, self._sizes_of(theta))
+
+    def scales(self) -> Array:
         return np.asarray(np.maximum(self.sizes[self.owners] * self.units, 1e-280))
 
 
@@ -85,11 +88,11 @@ class _Flow:
         self.objective.gradient(theta)  # a fault of the start is the caller's, and no divergence
         self.now, self.theta, self.rtol = now, theta, setup.rtol
         self.tolerance = _Tolerance(setup)
+        self.cushions = Cushions(net, self.tolerance.counted, self.tolerance.units)
         self.free = np.arange(theta.size) if setup.free is None else np.flatnonzero(setup.free)
         self.hidden_units = net.hidden_units
         self.w = np.arange(theta.size)[net._spans.w]
-        # A kink makes the velocity jump, at a row of data or where a unit's weights are all zero.
-        # The path can slide along such a jump.
+        # A kink makes the velocity jump at a row of data, and the path can slide along that jump.
         self.may_stall = net._traits.kinked
 
     def whole(self, y: Array) -> Array:
@@ -106,24 +109,37 @@ class _Flow:
             raise _Stopped("diverged") from None
 
     def velocity(self, time: float, y: Array) -> Array:
-        return self._derivative(self.objective.gradient, y)[self.free]
+        velocity = self._derivative(self.objective.gradient, y)
+        self.cushions.push(self.whole(y), velocity)
+        return velocity[self.free]
 
     def jacobian(self, time: float, y: Array) -> Array:
-        return self._derivative(self.objective.hessian, y)[np.ix_(self.free, self.free)]
+        jacobian = self._derivative(self.objective.hessian, y)
+        self.cushions.push(self.whole(y), None, jacobian)
+        return jacobian[np.ix_(self.free, self.free)]
+
+    def _needs_new_solver(self) -> bool:
+        if self.tolerance.outgrown(self.theta):
+            return True
+        radii = min(100 * self.rtol, 1e-2) * self.tolerance.scales()
+        return self.cushions.place(self.theta, radii, self.objective.gradient)
 
     def _solver(self, span: float) -> Any:
         """Its time starts from 0, so that no span is lost in the rounding of a late start."""
-        from scipy.integrate import DOP853, LSODA
+        from scipy.integrate import DOP853, LSODA, Radau
 
         y = self.theta[self.free]
-        atol = self.rtol / 100 * self.tolerance.scales(self.theta)[self.free]
+        self.tolerance.follow(self.theta)
+        atol = self.rtol / 100 * self.tolerance.scales()[self.free]
         # The solvers' own first step overflows for a tiny span or tolerance.
         pace = (np.abs(self.velocity(0, y)) / (atol + self.rtol * np.abs(y))).max()
         root = np.sqrt(self.rtol)
         first = min(span, root * max(span, 1), 1 / (root * pace) if pace else np.inf)
         settings: dict[str, Any] = {"rtol": self.rtol, "atol": atol, "first_step": first}
         if self.theta.size <= _LARGEST_STIFF:
-            return LSODA(self.velocity, 0, y, span, jac=self.jacobian, **settings)
+            # LSODA may never notice a stiffness that is at rest from its first step.
+            method: Any = Radau if self.cushions else LSODA
+            return method(self.velocity, 0, y, span, jac=self.jacobian, **settings)
         return DOP853(self.velocity, 0, y, span, **settings)
 
     def steps(self, end: float) -> Iterator[tuple[float, Any]]:
@@ -137,7 +153,7 @@ class _Flow:
                 yield origin, solver
                 reached = end if solver.status == "finished" else min(origin + solver.t, end)
                 self.now, self.theta = reached, self.whole(solver.y)
-                if self.now == end or self.tolerance.outgrown(self.theta):
+                if self.now == end or self._needs_new_solver():
                     break
                 if number % _PATIENCE == 0:
                     if solver.t - mark <= (1e-3 * solver.t if self.may_stall else 0):
