@@ -65,6 +65,16 @@ def test_a_converged_run_stays(optimizer, activation, seed):
     assert np.array_equal(run.parameters[2000], run.parameters[-1])
 
 
+@pytest.mark.parametrize("batch_size", [None, 32])
+def test_spare_units_do_not_roam_on_noiseless_samples(rng, batch_size):
+    X = rng.normal(size=(200, 2))
+    task = NOISELESS if batch_size else ff.Dataset(X, TEACHER(X))
+    starts = [ff.Network(rng.normal(size=(4, 2)) / 2, rng.normal(size=4) / 2) for _ in range(5)]
+    for run in ff.sweep(starts, task, ff.NaturalGradient(batch_size=batch_size), 1500):
+        assert run.loss[-1] < 1e-10
+        assert np.abs(run.parameters).max() < 20
+
+
 def test_newton_reaches_the_last_digit():
     run = ff.train(NEAR, NOISELESS, ff.Newton(), 20, stop_gradient=1e-14)
     assert run.stop_reason == "stop_gradient"

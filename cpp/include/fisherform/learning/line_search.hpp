@@ -45,6 +45,11 @@ class LineSearch {
     }
   }
 
+  /// Later offers must gain this many times as much as the best so far.
+  void raise_bar(double factor) {
+    if (found()) best_loss_ = before_.value - factor * (before_.value - best_loss_);
+  }
+
   /// For when no offer was taken. `units` are the natural sizes of the weights.
   void polish(const Vector<double>& direction, double length, const Vector<double>& units) {
     constexpr double longest = 1e-5;

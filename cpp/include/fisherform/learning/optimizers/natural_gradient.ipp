@@ -1,7 +1,7 @@
 // θ ← θ − η·(F + damping·I)⁻¹·g, eq. 59 of the paper when the damping is zero.
 //
 // The outputs are linear in the second layer, so only a long step of the first leaves the quadratic model.
-// Without a given damping the rule therefore damps the first layer: by 0.01 × loss, and more until no
+// Without a given damping the rule therefore damps the first layer: a little, and more until no
 // hidden unit moves too far. But any damping prevents the jumps by which natural gradient leaves a
 // singularity. So with the exact gradient it tries the undamped direction too, and takes the lower loss.
 //
@@ -48,17 +48,11 @@ class NaturalGradient final : public Optimizer {
     std::optional<Vector<double>> direction = damping_ ? solve(learner, *damping_) : bounded(learner, level);
     if (!direction) return search.at_zero();
     const int attempts = !line_search_ ? 1 : learner.exact() ? 60 : 20;
-    std::optional<Vector<double>> undamped;
-    if (!damping_ && learner.exact() && (undamped = solve(learner, 0))) {
-      const double move = longest_move(learner, *undamped), rate = learner.rate();
-      const double trusted = radius(learner) / move;
-      search.offer(*undamped, std::min(rate, line_search_ ? longest_jump / move : trusted), attempts, trusted,
-                   jump_gain * std::min(rate, 1.0) * before.value);
-    }
     if (!line_search_ && !search.at_zero() && (damping_ || !learner.exact())) {
       next -= learner.rate() * *direction;
     } else {
       search.offer(*direction, learner.rate(), attempts);
+      if (!damping_ && learner.exact()) offer_undamped(learner, search, before.value, attempts);
       const Vector<double> sizes = weight_units(layout, input_scales_, output);
       if (!search.found()) search.polish(*direction, learner.rate(), sizes);
       if (!search.found() && !damping_ && learner.exact()) {
@@ -78,7 +72,7 @@ class NaturalGradient final : public Optimizer {
 
  private:
   /// The second layer's damping is less than the first's by the square of this.
-  static constexpr double second_layer_relief = 16;
+  static constexpr double second_layer_relief = 8;
   /// How far an undamped step may move a hidden unit, as in longest_move. The paper's escapes need 2.
   static constexpr double longest_jump = 4;
   /// The share of the loss, over the rate, that such a jump must gain. Smaller gains only saturate units.
@@ -86,6 +80,16 @@ class NaturalGradient final : public Optimizer {
 
   static Network in_units(const Learner& learner, const Vector<double>& units) {
     return learner.network().with_parameters(learner.theta(learner.weights.augmented.cwiseQuotient(units)));
+  }
+
+  void offer_undamped(const Learner& learner, LineSearch& search, double loss, int attempts) {
+    const std::optional<Vector<double>> direction = search.at_zero() ? std::nullopt : solve(learner, 0);
+    if (!direction) return;
+    const double move = longest_move(learner, *direction), rate = learner.rate();
+    const double trusted = radius(learner) / move;
+    if (!learner.task->teacher) search.raise_bar(1.1);  // a near tie is not worth its roaming: see bounded
+    search.offer(*direction, std::min(rate, line_search_ ? longest_jump / move : trusted), attempts, trusted,
+                 jump_gain * std::min(rate, 1.0) * loss);
   }
 
   /// `damping` is that of the first layer.
@@ -118,8 +122,12 @@ class NaturalGradient final : public Optimizer {
   }
 
   std::optional<Vector<double>> bounded(const Learner& learner, double loss) {
-    double damping = std::max(0.01 * loss, 1e-30 * square(gain_)) +
-                     learner.weight_decay * std::max(1.0, square(gain_ / second_layer_relief));
+    // A spare unit's w² is about the loss, so damping by the loss leaves it free to roam. Against a teacher
+    // that ends at the exact loss's rounding, but a loss on samples goes on to 1e-30, and needs more.
+    const double output = gain_ / second_layer_relief;
+    const double level = learner.exact() && learner.task->teacher ? loss : output * std::sqrt(loss);
+    double damping =
+        std::max(0.01 * level, 1e-30 * square(output)) + learner.weight_decay * std::max(1.0, square(output));
     for (int attempt = 0; attempt < 40; ++attempt) {
       std::optional<Vector<double>> direction = solve(learner, damping);
       const double excess =
