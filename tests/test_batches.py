@@ -1,13 +1,16 @@
 """Every batch method against a loop of single calls."""
 
 import pickle
+import runpy
 import tracemalloc
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import ndimage
 
 import fisherform as ff
 
@@ -323,7 +326,19 @@ def test_memory_stays_at_the_result(rng):
 
 def test_a_run_uses_the_batches(rng):
     task = ff.TeacherStudent(examples.network(rng, 2, 2), ff.Gaussian(1.0))
-    run = ff.flow(examples.network(rng, 2, 2), task, np.linspace(0, 5, 20))
+    run = ff.flow(examples.network(rng, 2, 2), task, np.linspace(0, 5, 1500))
     nets = [run.network(record) for record in range(len(run.times))]
     np.testing.assert_allclose(run.loss, list(map(task.loss, nets)), rtol=1e-10)
     np.testing.assert_allclose(run.rcond, [ff.Fisher(x, task.inputs).rcond() for x in nets], 1e-6)
+
+
+def test_the_map_of_the_example_has_its_wells_at_the_singularities(tmp_path):
+    example = runpy.run_path(str(Path(__file__).parents[1] / "examples/rcond_map.py"))
+    log_rcond = example["main"](str(tmp_path / "map.png"), side=100)
+    axis = np.linspace(-2, 2, 100)
+    deepest = ndimage.minimum_filter(log_rcond, 15) == log_rcond
+    wells = axis[np.argwhere(deepest & (log_rcond < -8))[:, ::-1]]
+    others = example["NET"].J[:2]
+    distances = np.linalg.norm(wells[:, None] - np.vstack([others, -others, [0, 0]]), axis=2)
+    assert distances.min(axis=0).max() < 0.06
+    assert distances.min(axis=1).max() < 0.06

@@ -203,21 +203,29 @@ def integrate(setup: Setup, past: History | None, times: ArrayLike, progress: bo
     flow, recorder = _Flow(setup, begin, theta), Recorder(setup, len(wanted))
     crossings: list[tuple[float, int, int]] = []
 
-    def record(time: float, theta: Array) -> None:
-        recorder.add(np.array([time]), theta[None], np.array([flow.objective.loss(theta)]))
+    at_once = 1 + 100_000 // theta.size
+
+    def record(clock: ArrayLike, thetas: list[Array]) -> None:
+        rows = np.array(thetas)
+        if len(rows) < 8:  # too few to repay setting up a batch
+            loss = np.array([flow.objective.loss(row) for row in rows])
+        else:
+            loss = setup.task.losses(setup.start, rows)
+        recorder.add(np.array(clock), rows, loss)
 
     reason, failure, done = "completed", None, int((wanted == begin).sum())
     try:
         for _ in range(done):
-            record(begin, theta)
+            record([begin], [theta])
         with lsoda_turn(), progress_bar("flow", wanted[-1] - begin, progress) as bar:
             for origin, solver in flow.steps(wanted[-1]):
                 crossings += flow.crossings(origin, solver)
                 reached = np.inf if solver.status == "finished" else origin + solver.t
                 passed = wanted[done : np.searchsorted(wanted, reached, side="right")]
                 path: Any = solver.dense_output() if passed.size else None
-                for time in passed:
-                    record(time, flow.whole(path(time - origin)))
+                for first in range(0, len(passed), at_once):
+                    clock = passed[first : first + at_once]
+                    record(clock, [flow.whole(path(time - origin)) for time in clock])
                 done += len(passed)
                 bar.update(min(reached, wanted[-1]) - flow.now)
     except KeyboardInterrupt:
@@ -229,6 +237,6 @@ def integrate(setup: Setup, past: History | None, times: ArrayLike, progress: bo
             raise
         reason, failure = "error", error
     if failure is None and recorder.latest < flow.now:
-        record(flow.now, flow.theta)
+        record([flow.now], [flow.theta])
     found = np.array(crossings, dtype=float).reshape(-1, 3)
     return Outcome(recorder.history(found, reason, np.empty((0, 0))), failure)
