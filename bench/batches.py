@@ -67,7 +67,7 @@ def batches() -> Iterator[list[str]]:
         )
 
 
-def over_a_loop(activation: str, count: int = 4000, looped: int = 100) -> list[str]:
+def over_a_loop(activation: str, count: int = 2000, looped: int = 100) -> list[str]:
     fisher, thetas = operator(*networks(count, 2, 2), activation)
     net, g = fisher.net, normal(6)
     task = ff.TeacherStudent(net, fisher.inputs)

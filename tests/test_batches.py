@@ -118,7 +118,7 @@ def test_losses_near_the_teacher_are_those_of_single_calls(rng):
     assert task.losses(teacher, thetas).tolist() == expected
 
 
-@pytest.mark.parametrize("activation", ["erf", "tanh", "relu", "gelu", "softplus", "square"])
+@pytest.mark.parametrize("activation", ["erf", "tanh", "relu", "gelu", "silu", "square"])
 @pytest.mark.parametrize("bias", [False, True])
 def test_members_on_the_way_to_singularities_keep_their_digits(rng, activation, bias):
     """Units that merge, vanish, saturate or die, among ordinary ones."""
@@ -134,7 +134,7 @@ def test_members_on_the_way_to_singularities_keep_their_digits(rng, activation, 
             ff.Network(J, w, b + np.log(gap) if bias else None),
         ]
     thetas = [member.parameters for member in members]
-    digits = 16 if activation in ("tanh", "softplus") else None  # theirs take seconds beyond double
+    digits = 16 if activation in ("tanh", "silu") else None  # theirs take seconds beyond double
     for ours, one in side_by_side(fisher, thetas, lambda f: f.rcond(digits=digits)):
         assert ours == pytest.approx(one, rel=1e-6, abs=0)
     for ours, one in side_by_side(fisher, thetas, lambda f: f.logdet(1e-14, digits=digits)):

@@ -13,7 +13,7 @@ class LaneMatrix {
   using V = DoublePack;
   Packs matrix;
   /// A bound on EntryError::floor: that of operator/unit_errors.hpp with windows that let everything through.
-  /// Where the expansion errs by less than 1e-12, whatever passes on this floor passes on its distortion too.
+  /// Times expansion_error²/ε, it bounds EntryError::distortion too.
   Packs floor;
 
   explicit LaneMatrix(const StackArrays& stack) : stack_(stack) {

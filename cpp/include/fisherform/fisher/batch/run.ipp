@@ -95,6 +95,10 @@ class LaneMembers {
     }
     job.growth = stack_->growth();
     job.tolerance = six_digits / (4 * job.growth);  // as in SolverChoice::safe_error
+    // The floor covers a distortion of expansion_error²/ε times itself, which costs twice its root in a
+    // result.
+    if (const double expansion = traits_of(request.activation).expansion_error; expansion > 0)
+      job.tolerance = std::min(job.tolerance, epsilon<double>() * square(six_digits / (4 * expansion)));
     if (job.job == BatchJob::dense || job.job == BatchJob::trace) job.tolerance = twelve_digits;
     if (job.job == BatchJob::solve) {
       // Below this, the backward error would have to be measured.

@@ -22,9 +22,7 @@ FISHERFORM_DEFINE StackRecipe StackRecipe::of(const Layout& layout) {
 }
 
 FISHERFORM_DEFINE bool Stack::serves(const ActivationFunction& activation, const Inputs& inputs) {
-  constexpr double within_the_floor = 1e-12;  // see LaneMatrix::floor
-  const ActivationData& phi = traits_of(activation);
-  return samples_of(inputs) == nullptr && !phi.evaluate && phi.expansion_error <= within_the_floor;
+  return samples_of(inputs) == nullptr && !traits_of(activation).evaluate;
 }
 
 inline Weights<double> stacked_zeros(Shape shape, const ActivationFunction& activation) {
