@@ -195,3 +195,16 @@ def test_nullity_with_a_constant_input(rng, activation, constant):
     check_spectrum(
         ff.Fisher(net, ff.Gaussian([1, 1, 0], [0, 0, constant])), jacobian_nullity(net, X)
     )
+
+
+@pytest.mark.parametrize(("k", "n"), [(4, 6), (15, 30)])
+@pytest.mark.parametrize("kind", ["scalar", "full", "mean", "mixture", "data"])
+@pytest.mark.parametrize("general", [False, True])
+@pytest.mark.parametrize("activation", ["relu", "abs"])
+def test_minimum_norm_by_conjugate_gradients(rng, k, n, kind, general, activation):
+    net = network(rng, k, n, 2 if general else None, general, general, activation)
+    source = ff.Dataset(rng.normal(size=(3000, n))) if kind == "data" else inputs(rng, n, kind)
+    fisher = ff.Fisher(net, source)
+    g = rng.normal(size=fisher.shape[0])
+    expected = fisher.solve(g, method="cholesky", digits=33)  # pinv loses six digits on some
+    assert_close(fisher.solve(g, method="cg"), expected, 1e-6)

@@ -5,6 +5,7 @@
 
 #include "../../moments/tiles.hpp"
 #include "../../operator/samples.hpp"
+#include "../../operator/scalings.hpp"
 #include "kronecker.hpp"
 
 namespace fisherform::detail {
@@ -61,6 +62,7 @@ class CoarseSpace {
       matrix.col(u).setZero();
       matrix(u, u) = typical;
     }
+    if (damping < 1e-13 * typical) pin_scalings(fisher, matrix);
     factor_ = std::make_unique<Cholesky<double>>(std::move(matrix), damping, true);
     present_ = (present.array() > 0).cast<double>();
     coefficients_.resize(size);
@@ -103,6 +105,23 @@ class CoarseSpace {
       orthonormalise(rows.row(i).transpose(), earlier, 1e-6);
     }
     directions_.push_back(std::move(rows));
+  }
+
+  /// A scaling direction that lies in this space is a null vector of its matrix. Doubling one diagonal entry
+  /// of it changes solutions only along that direction, where they would otherwise be huge.
+  void pin_scalings(const FisherOperator<double>& fisher, Matrix<double>& matrix) const {
+    const Weights<double>& weights = fisher.weights();
+    for (Index i = 0; weights.traits().homogeneity > 0 && i < layout_.shape().units; ++i) {
+      const auto J = weights.first().row(i);
+      double inside = 0;
+      for (const Matrix<double>& directions : directions_) inside += square(directions.row(i).dot(J));
+      if (inside < (1 - 1e-13) * J.squaredNorm() ||
+          !has_scaling_direction(weights.augmented.data(), fisher.layout(), i))
+        continue;
+      Index p = 0;
+      if (weights.second().col(i).cwiseAbs().maxCoeff(&p) > 0)
+        matrix.diagonal()[second_start() + p * k_ + i] *= 2;
+    }
   }
 
   /// Adds to the lower triangle of ZᵀFZ.
