@@ -22,6 +22,8 @@ LAYERS = [
     "_model",
     "_operator",
     "_learning",
+    "_laplace",
+    "online",
     "lemma",
     "bayes",
     "plot",
