@@ -21,7 +21,8 @@ from .wide import DAMPING, HEADER, Case, name_of, solve, solves
 
 UNITS, INPUTS = [16, 64, 256, 1024, 4096, 16384], [1, 2, 4, 8, 16, 32, 64, 256, 1024]
 METHODS = ["cholesky", "low_rank", "cg-low_rank", "cg-hermite", "cg-kronecker"]
-LONGEST, LARGEST_DENSE = 60.0, 21_000
+LONGEST = 60.0
+LARGEST_DENSE = 15_000  # the threaded Cholesky in the wheels of SciPy crashes at 16,640 rows
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def within(limit: float, job: Callable[[], Any]) -> tuple[float, Any]:
     before, times, result = signal.signal(signal.SIGALRM, stop), [np.inf], None
     with suppress(TimeoutError, ff.ConvergenceError, MemoryError, ValueError):
         try:
-            while len(times) < 6 and sum(times[1:]) < 0.5:
+            while len(times) < 6 and sum(times[1:]) < 0.2:
                 signal.setitimer(signal.ITIMER_REAL, limit)
                 seconds, result = timed(job)
                 times.append(seconds)

@@ -97,3 +97,24 @@ def test_ctrl_c_stops_a_long_solve_and_leaves_the_operator_usable(rng):
         fisher.solve(g, 1e-12, 1e-15, method="cg", max_iterations=10**9)
     x = fisher.solve(g[:, 0], 1.0, method="cg")
     assert_close(fisher @ x + x, g[:, 0], 1e-8)
+
+
+@pytest.mark.parametrize("frozen", [None, "bias", "w"])
+def test_iterations_on_the_principal_axes(rng, frozen):
+    net = network(rng, 30, 50, bias=True, output_bias=True, activation="gelu")
+    fisher = ff.Fisher(net, inputs(rng, 50, "mean"), frozen and net.mask(**{frozen: False}))
+    g = rng.normal(size=fisher.shape[0])
+    x = fisher.solve(g, 1e-5, 1e-9, method="cg-kronecker")
+    assert np.linalg.norm(fisher.dense() @ x + 1e-5 * x - g) <= 1.01e-9 * np.linalg.norm(g)
+
+
+@pytest.mark.parametrize("mixture", [False, True])
+def test_iterations_on_very_many_independent_inputs(rng, mixture):
+    n = 50_000  # an n × n matrix would take 20 GB
+    parts = [ff.Gaussian(rng.uniform(0.5, 1, n), rng.normal(size=n) / 100) for _ in range(2)]
+    fisher = ff.Fisher(
+        network(rng, 3, n), ff.GaussianMixture([0.5, 0.5], parts) if mixture else parts[0]
+    )
+    g = rng.normal(size=fisher.shape[0])
+    x = fisher.solve(g, 1e-3, 1e-8, method="cg")
+    assert np.linalg.norm(fisher @ x + 1e-3 * x - g) <= 1e-8 * np.linalg.norm(g)

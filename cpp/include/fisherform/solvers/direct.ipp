@@ -26,7 +26,8 @@ class DirectSolver final : public Solver {
     const double substitution = p * p * static_cast<double>(request.count);
     if (factored(request)) return substitution;
     if (!request.may_form(size) || !may_factor(request, size)) return cannot;
-    return fill_cost(size, problem_.fisher.inputs()) + p * p * p / 6 + substitution;
+    return fill_cost(size, problem_.fisher.inputs()) + p * p * p / 4 +
+           substitution;  // p³/6 at 2/3 of the pace
   }
 
   std::optional<ResultError> set_up(const Request& request) override {

@@ -6,6 +6,8 @@
 
 namespace fisherform::detail {
 
+class DampedProduct;
+
 /// An approximation of (F + damping·I)⁻¹, on augmented vectors that are zero where a parameter is frozen.
 class Preconditioner {
  public:
@@ -15,6 +17,9 @@ class Preconditioner {
   virtual ~Preconditioner() = default;
 
   virtual void precondition(const Vector<double>& residual, Vector<double>& z) = 0;
+  /// It may work in rotated coordinates. Then it has the product in those, and turns vectors there and back.
+  virtual const DampedProduct* own_product() const { return nullptr; }
+  virtual void turn(Vector<double>& /*v*/, bool /*back*/) const {}
   /// May move x, before an iteration starts from it. True if it did.
   virtual bool start(const Vector<double>& /*residual*/, Vector<double>& /*x*/) { return false; }
 };
@@ -46,7 +51,7 @@ inline double sustained_product_cost(FisherOperator<double>& fisher) {
   for (const auto& moments : fisher.components()) {
     const bool tabulated = moments.table_bytes() * static_cast<double>(fisher.components().size()) <= 2e9;
     const double computing = pair_time(moments.units(), moments.units()) / multiply_add_time<double>;
-    cost += product_cost(fisher) + (moments.cheap() ? 0 : pairs * (tabulated ? 150 : computing));
+    cost += product_cost(fisher) + pairs * (moments.cheap() ? 120 : tabulated ? 250 : computing);
   }
   return cost;
 }

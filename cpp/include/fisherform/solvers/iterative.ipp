@@ -15,7 +15,9 @@ class ConjugateGradient {
   };
 
   ConjugateGradient(FisherOperator<double>& fisher, double damping, Preconditioner& preconditioner)
-      : apply_(fisher, damping), preconditioner_(preconditioner) {}
+      : apply_(fisher, damping),
+        inner_(preconditioner.own_product() != nullptr ? *preconditioner.own_product() : apply_),
+        preconditioner_(preconditioner) {}
 
   /// Leaves in x the iterate with the least residual. g is not zero. Each step tells `reach` what share of
   /// the digits it has gained.
@@ -27,12 +29,18 @@ class ConjugateGradient {
     r_ = g;
     // The recurrence drifts from the true residual, so restart from that until it is met or stalls.
     while (!report.stalled && report.residual > rtol && report.iterations < max_iterations) {
-      trial_ = x;
-      if (preconditioner_.start(r_, trial_)) true_residual(g, trial_);
+      trial_.setZero(g.size());
+      preconditioner_.turn(r_, false);
+      if (preconditioner_.start(r_, trial_)) {
+        inner_(trial_, image_);
+        r_ -= image_;
+      }
       // A restart that must gain many digits is below the rounding floor, which one digit shows as well.
       const double target = std::max(0.8 * rtol, report.iterations > 0 ? 0.1 * report.residual : 0);
       iterate(std::max(target, epsilon<double>()) * scale, max_iterations, report.iterations,
               [&](double norm) { reach(std::clamp(std::log(norm / scale) / std::log(rtol), 0.0, 1.0)); });
+      preconditioner_.turn(best_, true);
+      best_ += x;
       const double residual = true_residual(g, best_) / scale;
       report.stalled = !(residual < 0.7 * report.residual) && report.iterations < max_iterations;
       if (residual < report.residual) {
@@ -62,7 +70,7 @@ class ConjugateGradient {
     return r_.norm();
   }
 
-  /// Advances trial_ and r_, and leaves the best iterate in best_.
+  /// Advances the step trial_ and r_, in the preconditioner's coordinates, and leaves the best in best_.
   void iterate(double target, Index max_iterations, Index& iterations,
                const std::function<void(double)>& reach) {
     best_ = trial_;
@@ -76,7 +84,7 @@ class ConjugateGradient {
       } else {
         direction_ = z_;
       }
-      apply_(direction_, image_);
+      inner_(direction_, image_);
       curvature = direction_.dot(image_);
       const double step = direction_.dot(r_) / curvature;
       if (!(curvature > 0 && std::isfinite(step))) return;
@@ -90,6 +98,7 @@ class ConjugateGradient {
   }
 
   DampedProduct apply_;
+  const DampedProduct& inner_;
   Preconditioner& preconditioner_;
   Vector<double> trial_, best_, r_, z_, direction_, image_;
 };

@@ -31,7 +31,8 @@ class KroneckerSolver final : public Solver {
       const Stage stage("Kronecker preconditioner");
       preconditioner_.reset();
       damping_ = request.options.damping;
-      preconditioner_.emplace(problem_.fisher, damping_, problem_.services);
+      if (!axes_ && PrincipalAxes::pay(problem_.fisher)) axes_.emplace(problem_.fisher, services());
+      preconditioner_.emplace(problem_.fisher, axes_ ? &*axes_ : nullptr, damping_, services());
     }
     return ResultError{};
   }
@@ -48,6 +49,13 @@ class KroneckerSolver final : public Solver {
   }
 
  private:
+  /// Loading the host's eigensolver would take longer than a solve with small factors.
+  Services services() const {
+    const Layout& layout = problem_.fisher.layout();
+    return std::max(layout.units(), layout.width()) > 600 && std::min(layout.units(), layout.width()) > 200
+               ? problem_.services
+               : Services{};
+  }
   bool ready(const Request& request) const { return preconditioner_ && damping_ == request.options.damping; }
   double iteration_cost() const {
     return TwoLevel::apply_cost(problem_.fisher) + sustained_product_cost(problem_.fisher);
@@ -75,6 +83,7 @@ class KroneckerSolver final : public Solver {
   }
 
   Problem<double> problem_;
+  std::optional<PrincipalAxes> axes_;
   std::optional<TwoLevel> preconditioner_;
   std::optional<KroneckerMetric> metric_;
   double damping_ = 0;

@@ -1,6 +1,8 @@
 // The first level of the preconditioner: (G ⊗ E[xxᵀ] + damping·I)⁻¹ on the first layer.
 #pragma once
 
+#include <numeric>
+
 #include "../../operator/operator.hpp"
 #include "../cholesky.hpp"
 #include "../diagonalise.hpp"
@@ -25,13 +27,14 @@ struct KroneckerFactor {
   }
 };
 
+inline constexpr Index most_diagonal_inputs = 1100;
+
 /// Inputs that were given by their variances alone get no large n × n matrix.
 inline bool may_square(const Inputs& inputs, Index most) {
-  constexpr Index most_if_diagonal = 1100;
   bool diagonal = samples_of(inputs) == nullptr;
   for (const Component& component : components_of(inputs))
     diagonal = diagonal && component.gaussian->diagonal();
-  return inputs.size() <= (diagonal ? most_if_diagonal : most);
+  return inputs.size() <= (diagonal ? most_diagonal_inputs : most);
 }
 
 /// E[xxᵀ], with the biases' constant input.
@@ -71,11 +74,21 @@ inline KroneckerFactor unit_gains(FisherOperator<double>& fisher, const Vector<d
 class KroneckerInverse {
  public:
   KroneckerInverse(KroneckerFactor units, KroneckerFactor inputs, double damping, const Services& services)
-      : inputs_first_(inputs.diagonal.size() <= units.diagonal.size()), damping_(damping) {
+      : inputs_first_(inputs.diagonal.size() <= (inputs.dense.size() > 0 ? 1 : 2) * units.diagonal.size()),
+        damping_(damping) {
     KroneckerFactor& small = inputs_first_ ? inputs : units;
     const KroneckerFactor& large = inputs_first_ ? units : inputs;
-    basis_ = small.dense.size() > 0 ? std::move(small.dense) : Matrix<double>(small.diagonal.asDiagonal());
-    values_ = diagonalise(basis_, true, services);
+    if (small.dense.size() > 0 || !inputs_first_) {
+      basis_ = small.dense.size() > 0 ? std::move(small.dense) : Matrix<double>(small.diagonal.asDiagonal());
+      values_ = diagonalise(basis_, true, services);
+    } else {
+      values_ = small.diagonal;
+      std::sort(values_.data(), values_.data() + values_.size());
+      order_.resize(values_.size());
+      std::iota(order_.begin(), order_.end(), Index{0});
+      std::stable_sort(order_.begin(), order_.end(),
+                       [&](Index a, Index b) { return small.diagonal[a] < small.diagonal[b]; });
+    }
     constexpr double resolution = 1e-14, tiny = 1e-150;
     diagonal_ = large.diagonal.cwiseMax(resolution * large.diagonal.maxCoeff() + tiny);
     // Below the first bound an eigenvalue is hidden by the damping; below the second, by rounding.
@@ -96,7 +109,9 @@ class KroneckerInverse {
   /// Both matrices are units × width.
   void apply(const ConstMatrixRef<double>& residual, MatrixRef<double> out) {
     rotated_.resize(values_.size(), diagonal_.size());
-    if (inputs_first_) {
+    if (!order_.empty()) {
+      for_each_entry([&](Index a, Index i) { rotated_(a, i) = residual(i, order_[a]); });
+    } else if (inputs_first_) {
       multiply<double, Transposed::right>(rotated_, basis_, residual);
     } else {
       multiply<double>(rotated_, basis_, residual);
@@ -119,7 +134,9 @@ class KroneckerInverse {
       rotated_.middleRows(first, end - first).array().colwise() /=
           values_.segment(first, end - first).array();
     });
-    if (inputs_first_) {
+    if (!order_.empty()) {
+      for_each_entry([&](Index a, Index i) { out(i, order_[a]) = rotated_(a, i); });
+    } else if (inputs_first_) {
       multiply<double, Transposed::left>(out, rotated_, basis_);
     } else {
       multiply<double, Transposed::left>(out, basis_, rotated_);
@@ -132,9 +149,23 @@ class KroneckerInverse {
     std::unique_ptr<Cholesky<double>> factor;
   };
 
+  /// Of rotated_, in an order that suits a transposition.
+  template <class Body>
+  void for_each_entry(const Body& body) const {
+    constexpr Index strip = 8;
+    const Index units = rotated_.cols();
+    parallel_for(blocks_of(units, strip), threads_for(2 * static_cast<double>(rotated_.size())),
+                 [&](Index task, int) {
+                   for (Index a = 0; a < rotated_.rows(); ++a) {
+                     for (Index i = task * strip; i < std::min(units, (task + 1) * strip); ++i) body(a, i);
+                   }
+                 });
+  }
+
   bool inputs_first_;  // whether A is E[xxᵀ]
   double damping_;
-  Matrix<double> basis_;  // the eigenvectors of A, by row
+  Matrix<double> basis_;      // the eigenvectors of A, by row
+  std::vector<Index> order_;  // or, for a diagonal E[xxᵀ], its entries from the least up
   Vector<double> values_;
   Vector<double> diagonal_;  // of B
   std::vector<Band> bands_;

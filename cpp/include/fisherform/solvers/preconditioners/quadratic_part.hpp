@@ -17,8 +17,8 @@ class QuadraticPart {
     return single_gaussian(fisher.inputs()) != nullptr && fisher.shape().outputs == 1 &&
            fisher.layout().all_of_J_free() &&
            !(fisher.components()[0].units().centred() && fisher.weights().traits().reflection.sign < 0) &&
-           units.dense.size() > 0 && inputs.dense.size() > 0 &&
-           std::min(units.dense.rows(), inputs.dense.rows()) <= most_pairs &&
+           units.dense.size() > 0 && (inputs.dense.size() > 0 || may_square(fisher.inputs(), 0)) &&
+           std::min(units.dense.rows(), inputs.diagonal.size()) <= most_pairs &&
            single_gaussian(fisher.inputs())->variances.mean() > 0;
   }
 

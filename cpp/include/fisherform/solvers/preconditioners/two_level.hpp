@@ -4,6 +4,7 @@
 
 #include "../iterative.hpp"
 #include "linear_part.hpp"
+#include "principal_axes.hpp"
 #include "quadratic_part.hpp"
 
 namespace fisherform::detail {
@@ -25,8 +26,12 @@ class TwoLevel final : public Preconditioner {
            50 * square(units) + 2 * size * (units + width + 100);
   }
 
-  TwoLevel(FisherOperator<double>& fisher, double damping, const Services& services)
-      : layout_(fisher.layout()), apply_(fisher, damping) {
+  /// With `axes`, it works on those.
+  TwoLevel(FisherOperator<double>& original, PrincipalAxes* axes, double damping, const Services& services)
+      : layout_(original.layout()),
+        axes_(axes),
+        apply_(axes != nullptr ? axes->fisher() : original, damping) {
+    FisherOperator<double>& fisher = axes != nullptr ? axes->fisher() : original;
     const Layout& layout = layout_;
     const Vector<double>& free = apply_.free();
     const Vector<double> diagonal = fisher.diagonal();
@@ -43,10 +48,18 @@ class TwoLevel final : public Preconditioner {
         coarse_projection_ = Projection::radial;
     }
     if (QuadraticPart::applies(fisher, units, inputs))
-      quadratic_part_.emplace(fisher, units.dense, inputs.dense, damping, services);
+      quadratic_part_.emplace(
+          fisher, units.dense,
+          inputs.dense.size() > 0 ? inputs.dense : Matrix<double>(inputs.diagonal.asDiagonal()), damping,
+          services);
     const auto second = diagonal.tail(layout.shape().outputs * layout.units()).array();
     second_scale_ = (coarse_ ? 0.0 : 1.0) / (second + damping + 1e-300);
     kronecker_.emplace(std::move(units), std::move(inputs), damping, services);
+  }
+
+  const DampedProduct* own_product() const override { return &apply_; }
+  void turn(Vector<double>& v, bool back) const override {
+    if (axes_ != nullptr) axes_->turn(v, back);
   }
 
   bool start(const Vector<double>& residual, Vector<double>& x) override {
@@ -90,6 +103,7 @@ class TwoLevel final : public Preconditioner {
   }
 
   const Layout& layout_;
+  PrincipalAxes* axes_;
   DampedProduct apply_;
   std::optional<KroneckerInverse> kronecker_;
   std::optional<CoarseSpace> coarse_;
