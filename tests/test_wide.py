@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fisherform as ff
+from fisherform._support.progress import StageBar
 
 from examples import ACTIVATIONS, covariance, fishers, generators, inputs, network
 from oracles import assert_close
@@ -198,8 +199,14 @@ def test_ctrl_c_stops_the_set_up(rng, k, n):
 
 
 @pytest.mark.parametrize("progress", [True, False])
-def test_long_work_shows_its_progress(rng, capsys, progress):
+def test_long_work_shows_its_progress(rng, capsys, monkeypatch, progress):
+    def show_and_stop(bar, stage, fraction, show=StageBar.show):
+        show(bar, stage, fraction)
+        assert 0 <= fraction <= 1
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(StageBar, "show", show_and_stop)
     fisher = wide(rng, 200, 200)
-    with pytest.raises(KeyboardInterrupt), ctrl_c_after(2.6):
+    with pytest.raises(KeyboardInterrupt):
         fisher.estimate_logdet(1e-6, probes=10**6, progress=progress)
     assert ("%|" in capsys.readouterr().err) == progress
