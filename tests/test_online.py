@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import runpy
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
@@ -173,6 +174,19 @@ def test_a_converged_path_stays(activation, natural):
     assert np.abs(path.R - np.eye(2)).max() < 1e-9
 
 
+def test_natural_gradient_does_not_crawl_once_only_rounding_is_left(rng):
+    B = np.linalg.qr(rng.normal(size=(500, 4)))[0].T
+    teacher, net = (ff.Network(J, np.ones(4)) for J in (B, rng.normal(size=(4, 500)) / 45))
+    start, calls = State.of(net, ff.TeacherStudent(teacher, WHITE)), []
+
+    def eta(time):
+        calls.append(time)
+        assert len(calls) < 20_000
+        return 0.05
+
+    assert flow(start, [3000], eta, natural=True).loss[0] < 1e-11
+
+
 def test_a_path_resumes_pickles_and_runs_in_threads():
     start = start_of(CASES[1])
     whole = flow(start, [0, 0, 1e-300, 2, 5], 0.8, 0.4, 0.09)
@@ -194,18 +208,20 @@ def test_a_rate_may_change_with_time():
     start = start_of(CASES[0])
     varying = flow(start, [1e9], lambda t: 4e-18 * t)
     assert_close(varying.R, flow(start, [1e9], 2e-9).R, 1e-7)
+    decayed = flow(start, [1e9], ff.Decay(2e-9 / np.log(2), 1e9))
+    assert_close(decayed.R, varying.R, 1e-7)
     with pytest.raises(ValueError, match="eta at time"):
         flow(start, [2], lambda t: 1 - t)
 
 
 def test_a_path_that_stops_early_warns_and_keeps_its_records():
-    with pytest.warns(RuntimeWarning, match="lower eta"):
+    with pytest.warns(ff.EarlyStopWarning, match="lower eta"):
         path = flow(start_of(CASES[0], "square"), [0, 1e-4, 100], 1.0)
     assert path.stop_reason == "diverged"
     assert list(path.times[:2]) == [0, 1e-4]
     assert np.isfinite(path.loss).all()
     began = time.perf_counter()
-    with pytest.warns(RuntimeWarning, match="interrupted"), ctrl_c_after(0.3):
+    with pytest.warns(ff.EarlyStopWarning, match="interrupted"), ctrl_c_after(0.3):
         path = flow(start_of(CASES[0], "tanh"), [0, 1e9], 1.0)
     assert time.perf_counter() - began < 5
     assert (path.stop_reason, path.times[0]) == ("interrupted", 0)
@@ -257,3 +273,8 @@ def test_models_and_rules_that_the_equations_do_not_cover():
     ]:
         with pytest.raises(ValueError, match=message):
             flow(**{"start": start, "times": [1], "eta": 1} | arguments)
+
+
+def test_the_equations_follow_simulations_at_n_500(tmp_path):
+    example = runpy.run_path(str(Path(__file__).parents[1] / "examples/online_learning.py"))
+    assert max(example["main"](tmp_path / "picture.png", seeds=1).values()) < 0.15

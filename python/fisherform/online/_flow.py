@@ -20,7 +20,7 @@ from .._support.arrays import (
     frozen,
     require_type,
 )
-from .._support.errors import SingularFisherError
+from .._support.errors import EarlyStopWarning, SingularFisherError
 from .._support.progress import progress_bar
 from ..activations import _traits_of, _warning_once
 from ._state import LARGEST, State, _unchecked
@@ -139,7 +139,9 @@ class _System:
         while solver.status == "running":
             if self.conditioning > _WORST_CONDITIONING:
                 raise _Stopped("singular")
-            solver.atol = 4 * solver.h_abs * self.rounding + 1e-300
+            # Were this to shrink with the step, rounding could shrink both without end.
+            step = max(step, solver.h_abs)
+            solver.atol = 16 * step * self.rounding + 1e-300
             with np.errstate(all="ignore"):
                 solver.step()
             if solver.status == "failed":
@@ -175,8 +177,8 @@ def flow(
     """The path of online learning on white inputs as n → ∞, recorded at `times` = steps/n.
 
     Each fresh example shrinks the trained weights by 1 − weight_decay/n, and takes a step eta/n in
-    J and eta_w/n in w. eta_w = 0 freezes w. A rate is a number or a function of time. With
-    `natural`, the step is along (F + damping·I)⁺∇, for the Fisher matrix of the trained weights.
+    J and eta_w/n in w. eta_w = 0 freezes w. A rate is a number, or a function of time such
+    as a `Decay`. With `natural`, the step is along (F + damping·I)⁺∇, for the trained weights' F.
     """
     require_type("start", start, State)
     require_type("natural", natural, bool, np.bool_)
@@ -228,7 +230,9 @@ def flow(
             ) from None
         if not records or records[-1][0] < reached[0]:
             record(*reached)
-        message = f"the flow stopped at t = {records[-1][0]:g}: {_ADVICE[reason]}"
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
     clock, Q, R, w, loss = (np.array(column) for column in zip(*records, strict=True))
-    return Path(start, clock, Q, R, w, loss, reason)
+    path = Path(start, clock, Q, R, w, loss, reason)
+    if reason != "completed":
+        message = f"the flow stopped at t = {clock[-1]:g}: {_ADVICE[reason]}"
+        warnings.warn(EarlyStopWarning(message, path), stacklevel=3)
+    return path

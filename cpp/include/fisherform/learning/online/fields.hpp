@@ -6,14 +6,15 @@
 namespace fisherform::detail {
 
 /// Takes field `pivot` out of all the others, as one step of a Cholesky factorisation, and returns each
-/// field's coefficient on it. Correlations that rounding has pushed beyond 1 count as 1.
+/// field's coefficient on it. The bound keeps a pivot of rounding's size from blowing them up. It must
+/// not be the field's own variance alone, which rounding swallows long before the coefficient.
 inline Vector<double> eliminate_field(Matrix<double>& covariance, Index pivot) {
   const Index size = covariance.rows();
   Vector<double> column = Vector<double>::Zero(size);
   if (!(covariance(pivot, pivot) > 0)) return column;
   const double deviation = std::sqrt(covariance(pivot, pivot));
   for (Index a = 0; a < size; ++a) {
-    const double bound = std::sqrt(std::max(covariance(a, a), 0.0));
+    const double bound = std::sqrt(std::max(covariance(a, a), covariance(pivot, pivot)));
     column[a] = std::clamp(covariance(a, pivot) / deviation, -bound, bound);
   }
   for (Index a = 0; a < size; ++a) {
