@@ -19,7 +19,7 @@ SECTIONS = [
     "bayes",
     "embedding",
 ]
-ONLY_BY_NAME = ["compilation", "wide_map"]
+ONLY_BY_NAME = ["compilation", "wide_map", "coverage"]
 
 
 def main() -> None:

@@ -72,10 +72,17 @@ def coverage() -> Rows:
         yield [name, sum(abs(each.value - truth) <= 2 * each.stderr for each in found)]
 
 
-def sgld(K: int, n: int = 10_000, step: float = 2e-4, steps: int = 10_000) -> tuple[float, float]:
+def sgld_data(K: int, n: int) -> np.ndarray:
+    """X and y from the zero teacher."""
+    return np.random.default_rng([K, n]).normal(size=(2, n))
+
+
+def sgld(
+    K: int, n: int = 10_000, step: float = 2e-4, steps: int = 10_000, localization: float = 1
+) -> tuple[float, float]:
     """The usual nβ·(E[L] − L(θ*)) at β = 1/log n: 16 chains from θ* = 0, batches of 256."""
     rng = np.random.default_rng(K)
-    X, y = rng.normal(size=(2, n))
+    X, y = sgld_data(K, n)
     (a, b), gain, excess = np.zeros((2, 16, K)), n / np.log(n), []
     for _ in range(steps):
         rows = rng.integers(n, size=256)
@@ -85,7 +92,10 @@ def sgld(K: int, n: int = 10_000, step: float = 2e-4, steps: int = 10_000) -> tu
         excess.append((residual**2 - y[rows] ** 2).mean(axis=1) / 2)
         slope = (2 / np.pi) ** 0.5 * np.exp(-h * h) * X[rows] * a[..., None]
         for layer, derivative in [(b, slope), (a, value)]:
-            drift = gain * np.einsum("ct,ckt->ck", residual, derivative) / len(rows) + layer
+            drift = (
+                gain * np.einsum("ct,ckt->ck", residual, derivative) / len(rows)
+                + localization * layer
+            )
             layer += step**0.5 * rng.normal(size=layer.shape) - step / 2 * drift
     chains = gain * np.mean(excess[steps // 4 :], axis=0)
     return chains.mean(), chains.std(ddof=1) / 4
@@ -100,6 +110,33 @@ def beside_sgld() -> Rows:
         yield [K, truth, errors[0], duration(ours), errors[1], duration(theirs)]
 
 
+def local_beside_sgld(n: int = 10_000) -> Rows:
+    """One unit at zero, on SGLD's own data set. Two parameters allow a direct quadrature."""
+    X, y = sgld_data(1, n)
+    a = b = np.linspace(-0.6, 0.6, 801)
+    value = erf(np.outer(b, X) / 2**0.5)
+    energy = (np.outer(a * a, (value**2).sum(1)) / 2 - np.outer(a, value @ y)) / np.log(n)
+    truth = np.average(energy, weights=np.exp(-energy - 50 * np.add.outer(a * a, b * b)))
+    seconds, found = timed(partial(bayes.llc, ff.Dataset(X, y, 1), ZERO, n, progress=False))
+    results = [("llc", seconds, (found.value, found.stderr))]
+    for step in (3e-3, 1e-3, 1e-4):
+        job = partial(sgld, 1, n, step, localization=100)
+        results.append((f"SGLD, step {step:g}", *timed(job)))
+    for name, seconds, (value, stderr) in results:
+        yield [name, f"{truth:.4f}", f"{value - truth:+.4f} ± {stderr:.4f}", duration(seconds)]
+
+
+def local_coefficients() -> Rows:
+    rng, gain = np.random.default_rng(0), 1e6 / np.log(1e6)
+    for k, n, spare in [(1, 1, 0), (2, 4, 0), (4, 24, 0), (2, 4, 2), (4, 29, 6)]:
+        J = np.vstack([1.5 * np.linalg.qr(rng.normal(size=(n, k)))[0].T, np.zeros((spare, n))])
+        net = ff.Network(J, np.r_[rng.uniform(1, 2, k), np.zeros(spare)])
+        a = gain * np.linalg.eigvalsh(ff.Fisher(net, ff.Gaussian(1)).dense())
+        seconds, found = timed(partial(bayes.llc, task(net), net, 1e6, progress=False))
+        quadratic, measured = (a / (a + 100)).sum() / 2, f"{found.value:.3f} ± {found.stderr:.3f}"
+        yield [len(a), spare, f"{quadratic:.3f}", measured, duration(seconds)]
+
+
 def main() -> None:
     table(
         "Learning coefficients",
@@ -110,4 +147,14 @@ def main() -> None:
     table("Coverage by ±2 standard errors, zero teacher", "Estimate | Seeds, of 20", coverage())
     table(
         "Beside SGLD, zero teacher", "K | λ | Our error | Time | SGLD's error | Time", beside_sgld()
+    )
+    table(
+        "llc at n = 1e6",
+        "Parameters | Spare units | ½Σ a/(a + 100) | Measured | Time",
+        local_coefficients(),
+    )
+    table(
+        "llc beside SGLD, at a singular point with n = 1e4",
+        "Sampler | Quadrature | Error | Time",
+        local_beside_sgld(),
     )

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.special import erf, logsumexp
+from scipy.stats import multivariate_t
 
 import fisherform as ff
 
@@ -50,3 +51,27 @@ def assert_covers(estimate, truth, largest_error, truth_error=0.0):
     """Within four standard errors, which are themselves small."""
     assert np.all(estimate.stderr <= largest_error)
     assert np.all(abs(estimate.value - truth) <= 4 * np.hypot(estimate.stderr, truth_error))
+
+
+def one_tanh_unit_evidence(X, y, noise, rng, draws=40_000):
+    """F(Xⁿ) and its error for one tanh unit with both biases, by adaptive importance sampling.
+
+    The output weights are integrated exactly. The proposal is a Student's t on one of the two
+    mirror-image modes, which are told apart by the sign of the weights' overlap with least squares.
+    """
+    rows, size = len(y), X.shape[1] + 1
+    X1, slope = np.c_[X, np.ones(rows)], np.r_[np.linalg.lstsq(X, y, rcond=None)[0], 0]
+    centre, cov = 0.5 * slope, np.diag(np.r_[np.full(size - 1, 0.005), 0.1])
+    for count in [draws // 4] * 4 + [draws]:
+        proposal = multivariate_t(centre, cov, df=4, seed=rng)
+        b = proposal.rvs(count)
+        u = np.tanh(b @ X1.T)
+        uu, u1, oo = (u * u).sum(1) + noise, u.sum(1), rows + noise
+        uy, oy, determinant = u @ y, y.sum(), uu * oo - u1**2
+        explained = (uy**2 * oo - 2 * uy * oy * u1 + oy**2 * uu) / determinant
+        logs = (explained - y @ y) / (2 * noise) - np.log(determinant / noise**2) / 2
+        logs += (1 - size) * np.log(2) - rows / 2 * np.log(2 * np.pi * noise) - proposal.logpdf(b)
+        logs[(np.abs(b).max(1) > 1) | (b @ slope < 0)] = -np.inf
+        weights = np.exp(logs - logs.max())
+        centre, cov = np.average(b, 0, weights), np.cov(b.T, aweights=weights)
+    return np.log(draws) - logsumexp(logs), weights.std() / weights.mean() / np.sqrt(draws)

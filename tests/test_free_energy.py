@@ -118,7 +118,7 @@ def test_the_generalisation_error():
 
 
 def test_the_zeta_function():
-    z = np.array([-0.47, -0.3, 0, 1])
+    z = np.array([-0.47, -0.3, 0, 1, 10, 40])
     over_b = [
         quad(
             lambda b, p=p: (gain(b) / b**2 if b else 1 / np.pi) ** p,
@@ -137,7 +137,7 @@ def test_the_zeta_function():
 
 
 def test_the_state_density():
-    t = np.array([1e-30, 1e-3, 0.1])
+    t = np.array([1e-30, 1e-3, 0.1, 3])
     truth = np.array(
         [
             mean_over_b(
@@ -147,6 +147,13 @@ def test_the_state_density():
         ]
     )
     assert_covers(bayes.state_density(ZERO, 1, t), truth, 0.08 * truth)
+
+
+def test_a_tail_that_no_draw_reaches_gives_a_warning():
+    with pytest.warns(bayes.MixingWarning, match="draws count at t = 50"):
+        bayes.state_density(ZERO, 1, 50, bayes.Jeffreys(), particles=50)
+    with pytest.warns(bayes.MixingWarning, match="draws count at z = 300"):
+        bayes.zeta(ZERO, 2, 300, bayes.Jeffreys(), particles=50)
 
 
 def test_sizes_beyond_the_precision_limit_are_nan():

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fisherform/bayes/hamiltonian.hpp>
 #include <fisherform/bayes/sampler.hpp>
 
 #include "call.hpp"
@@ -22,6 +23,7 @@ inline void bind_bayes(py::module_& module) {
       .def("started", &Sampler::started)
       .def("signal", &Sampler::signal)
       .def("free_energy", &Sampler::free_energy)
+      .def("seconds", &Sampler::seconds)
       .def("moved", &Sampler::moved)
       .def("limit", &Sampler::limit)
       .def("plan", &Sampler::plan, Releasing())
@@ -35,6 +37,19 @@ inline void bind_bayes(py::module_& module) {
       .def("advance", &Sampler::advance, Releasing())
       .def("distances", &Sampler::distances, Releasing())
       .def("parameters", &Sampler::parameters, Releasing());
+
+  py::class_<Hamiltonian>(module, "Hamiltonian", py::module_local())
+      .def(py::init<const Task&, const Network&, double, double, std::uint64_t>(), Releasing())
+      .def("rounding", &Hamiltonian::rounding)
+      .def(
+          "run",
+          [](Hamiltonian& self, const MatrixView& W, const MatrixView& starts, double step, Index leaps,
+             Index count) {
+            Draws draws = self.run(W, starts, step, leaps, count);
+            return std::tuple{std::move(draws.z), std::move(draws.slope), std::move(draws.energy),
+                              std::move(draws.error)};
+          },
+          Releasing());
 }
 
 }  // namespace fisherform::bindings

@@ -10,6 +10,7 @@ from ._density import state_density, zeta
 from ._estimate import Estimate
 from ._evidence import Posterior, Selection, posterior, select_model, stochastic_complexity
 from ._free_energy import free_energy, generalization_error, kullback_distance
+from ._llc import llc
 from ._priors import Jeffreys, Positive
 from ._tempering import MixingWarning
 from ._theory import (
@@ -34,6 +35,7 @@ __all__ = [
     "known_coefficient",
     "kullback_distance",
     "learning_coefficient",
+    "llc",
     "local_learning_coefficient",
     "posterior",
     "select_model",

@@ -16,6 +16,8 @@ from ..activations import Activation
 from ._estimate import jackknife, pooled
 from ._model import Model, centred_on, students_of
 from ._priors import DEFAULT_PRIOR, Jeffreys, Positive, Prior
+from ._reduction import reduced
+from ._scaling import well_scaled
 from ._tempering import Effort, Path, temper
 
 # Of one core. With less, m is often left undecided for 7 to 9 units.
@@ -59,10 +61,13 @@ def learning_coefficient(
 
     Here, as in the other estimators, `activation` is the students': by default the teacher's.
     """
-    effort = Effort(seed, particles, replicates, progress, _SECONDS)
-    return _measure(
-        students_of(task, hidden_units, prior, activation), effort, "hidden_units or the prior"
-    )
+    student = students_of(task, hidden_units, prior, activation).centre
+    task, prior = well_scaled(reduced(task), prior, student)
+    model = students_of(task, hidden_units, prior, activation)
+    # Linear units reach only n = 1e25, where more particles would not decide m either.
+    seconds = _SECONDS / (3 if student._traits.degree == 1 else 1)
+    effort = Effort(seed, particles, replicates, progress, seconds)
+    return _measure(model, effort, "hidden_units or the prior")
 
 
 def local_learning_coefficient(
@@ -117,6 +122,7 @@ def fit(path: Path, model: Model) -> LearningCoefficient:
     # Poles behind the first fade as powers of n, so the early part of the path is left out.
     window = logs >= min(100, 0.45 * logs[-1])
     if logs[-1] < 12 or window.sum() < 4:
+        path.check_mixing(0)
         message = f"rounding limits this model to n = {path.sizes[-1]:.2g}, too small to show λ"
         warnings.warn(message, PrecisionWarning, stacklevel=4)
         return LearningCoefficient(np.nan, np.nan, None, (0.0, float(sizes[-1])), floor)
@@ -137,21 +143,29 @@ def _interpret(logs: Array, growth: Array) -> tuple[float, float, int | None]:
     # Each step up in m raises λ by `lift`, and is taken to be a third as likely beforehand.
     span = logs[-1] - logs[0]
     lift = np.log(logs[-1] / logs[0]) / span
-    misfits = (order - _MULTIPLICITIES) ** 2 / (2 * (order_error**2 + _ORDER_SLACK**2))
+    # The offset c flattens the curvature that shows m by (log n/(log n + c))².
+    shown = (logs.mean() / (logs.mean() + _UNKNOWN_OFFSET * 2 / 3)) ** 2
+    expected = 1 + (_MULTIPLICITIES - 1) * shown
+    blur = order_error**2 + _ORDER_SLACK**2 + (0.6 * (_MULTIPLICITIES - expected)) ** 2
+    misfits = (order - expected) ** 2 / (2 * blur) + np.log(blur) / 2
     scores = misfits + np.log(3) * _MULTIPLICITIES
     chances = np.exp(scores.min() - scores) / np.exp(scores.min() - scores).sum()
     m = int(_MULTIPLICITIES[np.argmax(chances > 0.1)])  # the least that is plausible
     if abs(order - m) > 1 + 4 * order_error:
         message = "the slope of F₀ was still drifting at the precision limit, so λ is unreliable"
         warnings.warn(message, PrecisionWarning, stacklevel=5)
+    # Over a short range, the next poles bend F₀ too, so more evidence is needed.
+    told = (
+        chances[m - 1] > (0.95 if shown > 0.8 else 0.99) and abs(order - m) < 0.5 + 2 * order_error
+    )
     variances = [
         slope_error**2,
-        lift**2 * chances @ (_MULTIPLICITIES - m) ** 2,  # doubt about m
+        lift**2 * max(chances @ (_MULTIPLICITIES - m) ** 2, 0 if told else 0.25),  # doubt about m
         lift**2 * max(0.0, (order - m) ** 2 - 4 * order_error**2),  # drift that m does not explain
         ((m - 1) * _UNKNOWN_OFFSET * lift**2) ** 2,
         (growth[-1].var() / (2 * span)) ** 2,  # the bias of one replicate
+        (1e-3 / span) ** 2,  # rounding at the end of the path
     ]
-    told = chances[m - 1] > 0.95 and abs(order - m) < 0.5 + 2 * order_error
     return float(slope + (m - 1) * lift), float(np.sqrt(sum(variances))), m if told else None
 
 

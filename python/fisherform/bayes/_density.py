@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,11 +16,14 @@ from ._coefficient import fit, least_distance
 from ._estimate import Estimate, jackknife, shaped_like
 from ._model import Model, students_of
 from ._priors import DEFAULT_PRIOR, Prior
-from ._tempering import Effort, Path, temper
+from ._tails import effective_draws, widened_draws
+from ._tempering import Effort, MixingWarning, Path, temper
 
 # The posterior at n shows H down to about 1/n. This margin keeps clear of that edge.
 _MARGIN = 100
 _BANDWIDTH = 0.3  # in log t
+# Effective draws: sampling stops at the first number, and warns below the second.
+_ENOUGH, _TOO_FEW = 3000, 100
 
 
 def _weighted_draws(path: Path) -> tuple[Array, Array]:
@@ -51,27 +58,64 @@ def state_density(
     replicates: int = 16,
     progress: bool = True,
 ) -> Estimate:
-    """v(t) = ∫ δ(t − H)·prior, for t > 0. It is smoothed over about 30% of t.
+    """v(t) = ∫ δ(t − H)·prior, for t > 0. It is smoothed over at most 30% of t.
 
     The smoothing is exact for powers of t, but rounds off any edge of v.
     """
-    model, points = students_of(task, hidden_units, prior, activation), _as_finite("t", t)
+    build = partial(students_of, task, hidden_units, activation=activation)
+    model, points = build(prior), _as_finite("t", t)
     if points.min() <= 0:
         raise ValueError(f"t must be positive, not {points.min():g}")
-    return shaped_like(
-        points, *_density(model, points.ravel(), Effort(seed, particles, replicates, progress))
-    )
+    effort = Effort(seed, particles, replicates, progress)
+    return shaped_like(points, *_density(model, build, prior, points.ravel(), effort))
 
 
-def _density(model: Model, points: Array, effort: Effort) -> tuple[Array, Array]:
+def _density(
+    model: Model, build: Callable[[Prior], Model], prior: Prior, points: Array, effort: Effort
+) -> tuple[Array, Array]:
     path = temper(model, _MARGIN / float(points.min()), effort, keep_distances=True)
     path.check_mixing(path.free_energy[-1].std())
-    logs, masses = _weighted_draws(path)
+    value, stderr = _smoothed(*_weighted_draws(path), points, np.full(len(points), _BANDWIDTH))[:2]
+    unseen = points * path.sizes[-1] < _MARGIN / 10
+    if unseen.any() and not least_distance(path, model):
+        path.warn_of_limit("the values at t below 10/n")
+        value[unseen] = stderr[unseen] = np.nan
+    typical = float(path.distances[0].mean())
+    if (upper := points > typical).any():
+        widest = float(np.clip(np.sqrt(points.max() / typical), 1.5, 40))
+        for draws in widened_draws(build, prior, widest, effort):
+            widths = np.full(upper.sum(), _BANDWIDTH)
+            for _ in range(4):  # narrower where v is steep
+                value[upper], stderr[upper], drift, counts = _smoothed(
+                    *draws, points[upper], widths
+                )
+                widths /= np.clip(2 * np.abs(drift), 1, 4)
+            if counts.min() > _ENOUGH:
+                break
+        _warn_if_few("t", points[upper], counts)
+    return value, stderr
 
-    def moments(point: float) -> Array:
-        offsets = (logs - np.log(point)) / _BANDWIDTH
-        weights = np.exp(masses - offsets**2 / 2) * (abs(offsets) < 6)
-        return np.array([(weights * offsets**power).sum(axis=0) for power in range(3)])
+
+def _warn_if_few(name: str, points: Array, counts: Array) -> None:
+    if (thin := counts < _TOO_FEW).any():
+        warnings.warn(
+            f"only {counts[thin].min():.0f} draws count at {name} = {points[thin].min():g} or "
+            "above, so the result and its error are unreliable there. Pass more particles",
+            MixingWarning,
+            stacklevel=4,
+        )
+
+
+def _smoothed(
+    logs: Array, masses: Array, points: Array, widths: Array
+) -> tuple[Array, Array, Array, Array]:
+    """v, its standard error, the kernel's mean offset in widths, and its effective draws."""
+    sums, counts = np.empty((len(points), 3, logs.shape[1])), np.empty(len(points))
+    for at, (point, width) in enumerate(zip(points, widths, strict=True)):
+        offsets = (logs - np.log(point)) / width
+        kernel = np.where(abs(offsets) < 6, masses - offsets**2 / 2, -np.inf)
+        weights, counts[at] = np.exp(kernel), effective_draws(kernel)
+        sums[at] = [(weights * offsets**power).sum(axis=0) for power in range(3)]
 
     def density(sums: Array) -> Array:
         # Where log v is quadratic in log t, the kernel's weights are Gaussian in the offset.
@@ -80,14 +124,10 @@ def _density(model: Model, points: Array, effort: Effort) -> tuple[Array, Array]
         square = np.divide(second, mass, out=np.ones_like(mass), where=mass > 0)
         variance = np.maximum(square - mean**2, 0.01)
         height = np.exp(-(mean**2) / (2 * variance)) / np.sqrt(2 * np.pi * variance)
-        return np.asarray(mass * height / (_BANDWIDTH * points))
+        return np.array([mass * height / (widths * points), mean])
 
-    value, stderr = jackknife(density, np.array([moments(point) for point in points]))
-    unseen = points * path.sizes[-1] < _MARGIN / 10
-    if unseen.any() and not least_distance(path, model):
-        path.warn_of_limit("the values at t below 10/n")
-        value[unseen] = stderr[unseen] = np.nan
-    return value, stderr
+    (value, drift), (stderr, _) = jackknife(density, sums)
+    return value, stderr, drift, counts
 
 
 def zeta(
@@ -103,16 +143,38 @@ def zeta(
     progress: bool = True,
 ) -> Estimate:
     """J(z) = ∫ H^z·prior, for real z above its first pole, −λ."""
-    model, powers = students_of(task, hidden_units, prior, activation), _as_finite("z", z)
+    build = partial(students_of, task, hidden_units, activation=activation)
+    model, powers = build(prior), _as_finite("z", z)
     effort = Effort(seed, particles, replicates, progress, seconds=10.0)
-    return shaped_like(powers, *_moments(model, powers.ravel(), effort))
+    flat = powers.ravel()
+    results, negative = np.empty((2, len(flat))), flat < 0
+    if negative.any():
+        results[:, negative] = _negative_moments(model, flat[negative], effort)
+    if not negative.all():
+        results[:, ~negative] = _positive_moments(build, prior, flat[~negative], effort)
+    return shaped_like(powers, *results)
 
 
-def _moments(model: Model, powers: Array, effort: Effort) -> tuple[Array, Array]:
-    negative = powers.min() < 0
-    path = temper(model, np.inf if negative else 0.0, effort, keep_distances=True)
+def _positive_moments(
+    build: Callable[[Prior], Model], prior: Prior, powers: Array, effort: Effort
+) -> tuple[Array, Array]:
+    for logs, masses in widened_draws(build, prior, 1.2 * (1 + 2 * powers.max()) ** 0.5, effort):
+        counts = np.array([effective_draws(masses + z * logs) for z in powers])
+        sums = np.array([np.logaddexp.reduce(masses + z * logs, axis=0) for z in powers])
+        if counts.min() > _ENOUGH:
+            break
+    _warn_if_few("z", powers, counts)
+    top = sums.max(axis=1)
+    if top.max() > 700:
+        raise ValueError(f"J(z) overflows at z = {powers[top.argmax()]:g}")
+    value, stderr = jackknife(lambda each: each.mean(axis=-1), np.exp(sums - top[:, None]))
+    return value * np.exp(top), stderr * np.exp(top)
+
+
+def _negative_moments(model: Model, powers: Array, effort: Effort) -> tuple[Array, Array]:
+    path = temper(model, np.inf, effort, keep_distances=True)
     logs, masses = _weighted_draws(path)
-    pole = fit(path, model) if negative and not least_distance(path, model) else None
+    pole = fit(path, model) if not least_distance(path, model) else None
     if pole and not powers.min() > 2 * pole.stderr - pole.value:
         raise ValueError(
             f"J(z) diverges at z = −λ = {-pole.value:.3f} ± {pole.stderr:.3f}: z must be clearly "

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -12,12 +13,25 @@ from numpy.typing import ArrayLike
 
 from .._model.network import Network
 from .._model.tasks import Dataset
-from .._support.arrays import Array, as_flags, frozen, require_type
+from .._support.arrays import (
+    Array,
+    as_flags,
+    as_integer,
+    as_positive,
+    as_seed,
+    frozen,
+    require_type,
+)
 from ..activations import Activation
+from ._constant import Constant
 from ._estimate import Estimate, jackknife, pooled, shaped_like
+from ._likelihood import least_loss
 from ._model import Model, noise_variance, of_width
 from ._priors import DEFAULT_PRIOR, Jeffreys, Positive, Prior
-from ._tempering import Effort, temper
+from ._tempering import Effort, Path, temper
+
+# By default the particles are multiplied until F(Xⁿ) has this error, within this much of one core.
+_WANTED_ERROR, _MOST_SECONDS = 0.15, 120.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,40 +54,38 @@ class Posterior:
 
     @property
     def hidden_units(self) -> int:
-        return self._template.hidden_units
+        whole = self.samples.shape[1] == self._template.parameters.size
+        return self._template.hidden_units if whole else 0
+
+    @property
+    def noise_variance(self) -> float:
+        """The data's own, or that which the evidence chose."""
+        return noise_variance(self.data)
 
     def network(self, sample: int) -> Network:
-        """One draw, as a network."""
-        return self._template.with_parameters(self.samples[sample])
+        """One draw, as a network. At width 0 that has one unit with no weights."""
+        missing = self._template.parameters.size - self.samples.shape[1]
+        return self._template.with_parameters(np.r_[np.zeros(missing), self.samples[sample]])
 
     def predict(self, X: ArrayLike) -> Array:
         """The Bayes predictive mean at each row of X."""
-        at = self._template.with_parameters
-        terms = (
-            share * at(theta)(X) for share, theta in zip(self.weights, self._means, strict=True)
-        )
+        at, shares = self._template.with_parameters, self.weights if self.hidden_units else [1.0]
+        terms = (share * at(theta)(X) for share, theta in zip(shares, self._means, strict=True))
         return np.asarray(sum(terms))
 
     @cached_property
     def bic(self) -> float:
-        """The likelihood is maximised over the prior's support, from the best of the draws."""
-        from scipy.optimize import minimize
-
+        """The likelihood is maximised over the prior's support, from draws and random starts."""
         data, net, n = self.data, self._template, len(self.data.X)
-        scale = n / noise_variance(data)
-        outputs = self.prior.output_bound if isinstance(self.prior, Jeffreys) else np.inf
-        bounds = np.where(net.mask(w=False), self.prior.input_bound, outputs)
-
-        def energy(theta: Array) -> float:
-            return scale * data.loss(net.with_parameters(theta))
-
-        def gradient(theta: Array) -> Array:
-            return scale * data.gradient(net.with_parameters(theta))
-
-        starts = [min(group[:100], key=energy) for group in np.array_split(self._means, 8)]
-        box: Any = np.c_[-bounds, bounds]
-        least = min(minimize(energy, start, jac=gradient, bounds=box).fun for start in starts)
-        return float(_normaliser(data) + least + net.parameters.size / 2 * np.log(n))
+        if self.hidden_units == 0:
+            least = _constant(data, net, self.prior).least_energy(1 / self.noise_variance)
+        else:
+            guesses = [
+                min(group[:100], key=lambda theta: data.loss(net.with_parameters(theta)))
+                for group in np.array_split(self._means, 8)
+            ]
+            least = n / self.noise_variance * least_loss(data, net, self.prior, np.array(guesses))
+        return float(_normaliser(data) + least + self.samples.shape[1] / 2 * np.log(n))
 
     def __repr__(self) -> str:
         F = self.stochastic_complexity
@@ -91,6 +103,18 @@ class Selection:
         """The candidate of least stochastic complexity."""
         return self.best_by("stochastic_complexity")
 
+    @property
+    def rivals(self) -> tuple[Posterior, ...]:
+        """The other candidates that are within two standard errors of the best."""
+        best = self.best.stochastic_complexity
+        return tuple(
+            each
+            for each in self.candidates
+            if each is not self.best
+            and each.stochastic_complexity.value - best.value
+            <= 2 * np.hypot(each.stochastic_complexity.stderr, best.stderr)
+        )
+
     def best_by(self, criterion: Literal["stochastic_complexity", "bic", "wbic"]) -> Posterior:
         if criterion not in ("stochastic_complexity", "bic", "wbic"):
             raise ValueError(
@@ -105,11 +129,14 @@ class Selection:
         return f"Selection({len(self.candidates)} candidates, best={self.best!r})"
 
     def __str__(self) -> str:
-        rows = [f"{'K':>3} {'F':>10} {'±':>5} {'WBIC':>10} {'BIC':>10}  prior"]
+        rows = [f"{'K':>3} {'F':>10} {'±':>5} {'WBIC':>10} {'BIC':>10} {'noise':>10}  prior"]
         for each in self.candidates:
             F, mark = each.stochastic_complexity, "  <- best" * (each is self.best)
+            mark += "  <- within noise of the best" * any(each is rival for rival in self.rivals)
             numbers = f"{F.value:10.2f} {F.stderr:5.2f} {each.wbic.value:10.2f} {each.bic:10.2f}"
-            rows.append(f"{each.hidden_units:3} {numbers}  {each.prior}{mark}")
+            rows.append(
+                f"{each.hidden_units:3} {numbers} {each.noise_variance:10.4g}  {each.prior}{mark}"
+            )
         return "\n".join(rows)
 
 
@@ -129,20 +156,130 @@ def _like(data: Dataset, activation: Activation, bias: bool, output_bias: bool) 
         np.zeros(1) if as_flags("bias", bias, 0) else None,
         np.zeros(outputs or 1) if as_flags("output_bias", output_bias, 0) else None,
         activation,
+        feature_names=data.feature_names,
     )
+
+
+def _constant(data: Dataset, like: Network, prior: Prior) -> Constant:
+    assert data.y is not None
+    return Constant(data.y, prior, like.output_bias is not None)
+
+
+def _baseline(data: Dataset, like: Network, prior: Prior, seed: int) -> Posterior:
+    constant, precision, count = _constant(data, like, prior), 1 / noise_variance(data), 4096
+    biases, tempered = constant.posterior(precision), max(1.0, np.log(len(data.X)))
+    samples = biases.rvs((count, len(constant.means)), np.random.default_rng(as_seed(seed)))
+    silent = np.zeros(like.parameters.size - len(constant.means))
+    return Posterior(
+        data,
+        prior,
+        Estimate(constant.free_energy(precision) + _normaliser(data), 0.0),
+        Estimate(constant.mean_energy(precision / tempered) * tempered + _normaliser(data), 0.0),
+        frozen(samples),
+        frozen(np.full(count, 1 / count)),
+        like,
+        frozen(np.r_[silent, biases.mean()][None]),
+    )
+
+
+def _with_noise(data: Dataset, variance: float) -> Dataset:
+    return Dataset(data.X, data.y, variance, data.inputs, feature_names=data.feature_names)
+
+
+def _best_noise(data: Dataset, like: Network, units: int, prior: Prior, effort: Effort) -> float:
+    """The evidence is stationary in σ² where the posterior mean of nH is half the targets' number.
+
+    Tempering towards a larger n is the same as lowering σ², so one short run passes that point.
+    """
+    from scipy.optimize import brentq
+
+    assert data.y is not None
+    n, half, power = len(data.X), data.y.size / 2, float(np.mean(data.y**2))
+    roots: list[float] = []
+    if units == 0 and (constant := _constant(data, like, prior)).scatter > 0:
+        ends = np.log(half / np.array([100 * n * power, constant.scatter / 100]))
+        return float(np.exp(-brentq(lambda x: constant.mean_energy(np.exp(x)) - half, *ends)))
+
+    def passed(sampler: Any, size: float) -> bool:
+        def excess(at: float) -> float:
+            return float(np.median(sampler.read(at)[1])) - half
+
+        if excess(size) > 0:
+            roots.append(brentq(excess, sampler.sample_size(), size, rtol=1e-4))
+        return bool(roots)
+
+    if units > 0 and power > 0:
+        model = of_width(like, units, _with_noise(data, power), prior)
+        # The size only sets the particles: the search may go on for longer.
+        for last in (1e3 * n, 1e14 * n):
+            temper(model, last, replace(effort, replicates=4, seconds=0.5), until=passed)
+            if roots:
+                return power * n / roots[0]
+    raise ValueError(
+        "the evidence cannot choose a noise variance, because the model fits y exactly: give the "
+        "Dataset a noise_variance"
+    )
+
+
+def _warn_if_out_of_reach(data: Dataset, like: Network, units: int, prior: Prior) -> None:
+    """Compares the sizes of y, and of its variation, with those of draws from the prior."""
+    assert data.y is not None
+    centre = of_width(like, units, _with_noise(data, 1.0), prior).centre
+    random, rows = np.random.default_rng(0), data.X[:: len(data.X) // 500 + 1]
+    shape = (64, centre.parameters.size)
+    scale = prior.output_bound if isinstance(prior, Jeffreys) else prior.output_scale
+    inner, outer = (
+        prior.input_bound * random.uniform(-1, 1, shape),
+        scale * random.normal(size=shape),
+    )
+    thetas = np.where(centre.mask(w=False), inner, outer)
+    f = np.array([centre.with_parameters(theta)(rows) for theta in thetas])
+    noise = 1.5 * (data.noise_variance or 0)
+    for name, needed, offered in [
+        ("size", np.mean(data.y**2) - noise, np.mean(f**2)),
+        ("variation", data.y.var(axis=0).mean() - noise, f.var(axis=1).mean()),
+    ]:
+        if needed > 36 * offered:
+            warnings.warn(
+                f"{prior} cannot reach the data: the {name} of y is {needed**0.5:.3g}, but that of "
+                f"its networks only about {offered**0.5:.3g}, so the evidence mostly judges the "
+                "prior. Standardise X and y, or widen the prior",
+                stacklevel=3,
+            )
+            return
+
+
+def _converged_path(model: Model, n: int, tempered: float, effort: Effort) -> Path:
+    """Starts afresh with more particles while the error is large, and the work allows."""
+    while True:
+        path = temper(model, n, effort, read_at=np.array([tempered]))
+        error = path.free_energy[-1].std(ddof=1) / np.sqrt(path.free_energy.shape[1])
+        growth = min(max(2.0, 1.5 * (error / _WANTED_ERROR) ** 2), 8.0)
+        growth = min(growth, _MOST_SECONDS / max(path.sampler.seconds(), 1e-3))
+        if (
+            effort.particles
+            or error <= _WANTED_ERROR
+            or growth < 2
+            or effort.seconds > _MOST_SECONDS
+        ):
+            return path
+        effort = replace(
+            effort, seconds=growth * effort.seconds, seed=(effort.seed + 2**61) % 2**64
+        )
 
 
 def _sample(model: Model, data: Dataset, prior: Prior, effort: Effort) -> Posterior:
     n = len(data.X)
     tempered = n / max(1.0, np.log(n))
-    path = temper(model, n, effort, read_at=np.array([tempered]))
+    path = _converged_path(model, n, tempered, replace(effort, seed=as_seed(effort.seed)))
     if path.sizes[-1] < n:
         raise ValueError(
-            f"rounding limits this model to {path.sizes[-1]:.2g} rows, not {n}: noise_variance is "
-            "too small for the residuals, or there are too many hidden units for Jeffreys' prior"
+            f"the sampler reaches only {path.sizes[-1]:.2g} rows with this model, not {n}: "
+            "noise_variance is too small for the residuals, or there are too many hidden units "
+            "for Jeffreys' prior"
         )
     complexities = path.free_energy[-1] + _normaliser(data)
-    path.check_mixing(complexities.std())
+    path.check_mixing(complexities.std(), largest_spread=1.2)
     energies = path.readings[1, 0] * n / tempered + _normaliser(data)
 
     def weighted(free_energies: Array, values: Array) -> Array:
@@ -171,16 +308,30 @@ def posterior(
     activation: Activation = "erf",
     bias: bool = False,
     output_bias: bool = False,
+    noise_variance: float | Literal["evidence"] | None = None,
     particles: int | None = None,
     replicates: int = 16,
     progress: bool = True,
 ) -> Posterior:
     """Sample the posterior of a network with this width, activation and kinds of bias.
 
-    Jeffreys' prior takes I under `data.inputs`, or else under a Gaussian fitted to X.
+    At width 0 the output is its bias, or zero. `noise_variance` replaces the data's own, and
+    "evidence" takes that of least F(Xⁿ). Jeffreys' prior takes I under `data.inputs`, or else under
+    a Gaussian fitted to X.
     """
-    model = of_width(_like(data, activation, bias, output_bias), hidden_units, data, prior)
-    return _sample(model, data, prior, Effort(seed, particles, replicates, progress))
+    like, effort = (
+        _like(data, activation, bias, output_bias),
+        Effort(seed, particles, replicates, progress),
+    )
+    units = as_integer("hidden_units", hidden_units, 0)
+    require_type("prior", prior, Positive, Jeffreys)
+    if noise_variance == "evidence":
+        noise_variance = _best_noise(data, like, units, prior, effort)
+    if noise_variance is not None:
+        data = _with_noise(data, as_positive("noise_variance", noise_variance))
+    if units == 0:
+        return _baseline(data, like, prior, seed)
+    return _sample(of_width(like, units, data, prior), data, prior, effort)
 
 
 def stochastic_complexity(
@@ -197,12 +348,29 @@ def select_model(
     seed: int = 0,
     **options: Any,
 ) -> Selection:
-    """Compare every width under every prior. `options` are the keywords of `posterior`."""
+    """Compare every width under every prior. `options` are the keywords of `posterior`.
+
+    Width 0 is a baseline without hidden units. If the data give no noise variance, the evidence
+    chooses one for each candidate. It warns if the best is within the sampler's noise of another,
+    or if a prior's networks are far smaller than y.
+    """
     priors = [prior] if isinstance(prior, Positive | Jeffreys) else list(prior)
     widths = list(hidden_units) if isinstance(hidden_units, Iterable) else [hidden_units]
     pairs = [(k, each) for each in priors for k in widths]
     if not pairs:
         raise ValueError("hidden_units and prior must each offer at least one choice")
-    for k, each in pairs:  # a bad choice is an error now, not after the others have run
-        of_width(_like(data, options.get("activation", "erf"), False, False), k, data, each)
-    return Selection(tuple(posterior(data, k, each, seed, **options) for k, each in pairs))
+    kinds = options.get("bias", False), options.get("output_bias", False)
+    like = _like(data, options.get("activation", "erf"), *kinds)
+    if options.get("noise_variance") is None and data.noise_variance is None:
+        options["noise_variance"] = "evidence"
+    widest = max(as_integer("hidden_units", k, 0) for k in widths)
+    for each in priors:  # a bad choice is an error now, not after the others have run
+        _warn_if_out_of_reach(data, like, max(widest, 1), each)
+    selection = Selection(tuple(posterior(data, k, each, seed, **options) for k, each in pairs))
+    if selection.rivals:
+        warnings.warn(
+            f"the best candidate, {selection.best!r}, is within the sampler's noise of "
+            f"{selection.rivals[0]!r}. More particles may tell them apart",
+            stacklevel=2,
+        )
+    return selection

@@ -13,6 +13,7 @@ from .._support.arrays import as_integer, require_type
 from .._support.native import core
 from ..activations import Activation
 from ._priors import Jeffreys, Positive, Prior
+from ._reduction import reduced
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ def noise_variance(task: Task) -> float:
 
 def centred_on(centre: Network, task: Task, compiled_prior: Any) -> Model:
     task = task._ordered(centre.feature_names)
+    task = reduced(task) if isinstance(task, TeacherStudent) else task
     inputs = task._distribution._compiled(centre.input_size)
     compiled = core.BayesModel(
         centre._core, compiled_prior, task._core, inputs, noise_variance(task)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,10 +40,13 @@ class Path:
     distances: Array  # H of a draw from each particle at each step, if they were kept
     readings: Array  # F₀ and the mean of nH at each size asked for; NaN past the precision limit
     least_moved: float
+    stalled: bool
 
-    def check_mixing(self, spread: float) -> None:
+    def check_mixing(self, spread: float, largest_spread: float = 2) -> None:
         """`spread` is the standard deviation of a free energy over the replicates."""
-        if spread > 2:
+        if self.stalled:
+            symptom = f"its steps became so short that it gave up at n = {self.sizes[-1]:.2g}"
+        elif spread > largest_spread:
             symptom = f"its replicates differ by {spread:.2g} in free energy"
         elif self.least_moved < 0.25:
             symptom = f"only {self.least_moved:.0%} of its particles moved in one step"
@@ -63,8 +67,12 @@ def temper(
     effort: Effort,
     read_at: Array | None = None,
     keep_distances: bool = False,
+    until: Callable[[Any, float], bool] | None = None,
 ) -> Path:
-    """Runs to n = `last`, or to the precision limit if that comes first."""
+    """Runs to n = `last`, or to the precision limit if that comes first.
+
+    It also ends after a step for which until(sampler, n) held when the step was planned.
+    """
     replicates = as_integer("replicates", effort.replicates, 2, 2**20)
     particles = None if effort.particles is None else as_integer("particles", effort.particles, 8)
     seed = as_seed(effort.seed)
@@ -78,20 +86,24 @@ def temper(
     sizes, free_energy, distances, least_moved = [0.0], [np.zeros(replicates)], [], 1.0
     total = np.log1p(sampler.signal() * min(last, sampler.limit()))
     with progress_bar("sampling", total, effort.progress) as bar:
+        # Several times the steps that the most sharply peaked posterior needs.
+        most_steps = int(300 + 2 * total * model.centre.parameters.size**0.5)
+        finished = False
         while True:
             if keep_distances:
                 distances.append(sampler.distances().T)
             end = min(last, sampler.limit())
-            if sizes[-1] >= (end if end == last else 0.9 * end):
+            finished = finished or sizes[-1] >= (end if end == last else 0.9 * end)
+            if finished or len(sizes) > most_steps:
                 break
             size = sampler.plan(end)
             for index in np.flatnonzero((sizes[-1] < wanted) & (wanted <= size)):
                 readings[:, index] = sampler.read(wanted[index])
+            finished = until is not None and until(sampler, size)
             sampler.advance()
             sizes.append(size)
             free_energy.append(sampler.free_energy())
             least_moved = min(least_moved, sampler.moved())
             bar.update(min(total, np.log1p(sampler.signal() * size)) - bar.n)
-    return Path(
-        sampler, np.array(sizes), np.array(free_energy), np.array(distances), readings, least_moved
-    )
+    passed = np.array(sizes), np.array(free_energy), np.array(distances)
+    return Path(sampler, *passed, readings, least_moved, not finished)

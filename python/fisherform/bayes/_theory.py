@@ -117,12 +117,15 @@ def known_coefficient(
     The teacher has the students' `activation`, lies inside the prior's box, and cannot be written
     with fewer than `teacher_units`. The table is for odd, analytic activations with every odd
     power in their series, as erf and tanh. For other smooth ones it has only the regular case,
-    in which no two of the teacher's units may be opposite.
+    in which no two of the teacher's units may be opposite. With "identity" the model is
+    reduced-rank regression, and `teacher_units` is the rank of the teacher's matrix.
     """
     require_type("prior", prior, Positive, Jeffreys)
     sizes = _Sizes(inputs, hidden_units, outputs, teacher_units, bias, output_bias)
     M, K, N, K0 = sizes.M, sizes.K, sizes.N, sizes.K0
     traits = _traits_of(activation)
+    if traits.degree == 1 and traits.at_zero == 0 and isinstance(prior, Positive):
+        return None if sizes.bias else _reduced_rank(sizes)
     # Scalings and polynomial identities are singularities of their own, and a custom function's
     # are unknown.
     if traits.homogeneity or traits.degree >= 0 or isinstance(activation, Custom):
@@ -149,3 +152,23 @@ def known_coefficient(
         value = least / 2 if K == 1 else min(least, Fraction(2 * M + N - 1, 3))
         return KnownCoefficient(value, None, "Aoyagi (2019)")
     return None
+
+
+def _reduced_rank(sizes: _Sizes) -> KnownCoefficient:
+    M, K, N, r = sizes.M, sizes.K, sizes.N, sizes.K0
+    if r > min(M, N):
+        raise ValueError(
+            f"teacher_units is the rank of a linear teacher, so it is at most {min(M, N)}, not {r}"
+        )
+    odd = 0
+    if N + r > M + K:
+        value = Fraction(K * M - K * r + N * r, 2)
+    elif M + r > N + K:
+        value = Fraction(K * N - K * r + M * r, 2)
+    elif K + r > M + N:
+        value = Fraction(M * N, 2)
+    else:
+        odd = (M + N + K + r) % 2
+        value = Fraction(2 * (K + r) * (M + N) - (M - N) ** 2 - (K + r) ** 2 + odd, 8)
+    value += Fraction(N * sizes.output_bias, 2)
+    return KnownCoefficient(value, 1 + odd, "Aoyagi and Watanabe (2005), reduced-rank regression")

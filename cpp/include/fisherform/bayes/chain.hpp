@@ -6,6 +6,7 @@
 #pragma once
 
 #include "design.hpp"
+#include "linear_proposals.hpp"
 #include "output_posterior.hpp"
 #include "proposals.hpp"
 
@@ -34,14 +35,18 @@ class Chain {
         integrated_(model.prior.gaussian_outputs()),
         outputs_(model.centre.second(), model.prior.output_scale, integrated_),
         proposals_(model),
+        linear_(model),
         student_(model.centre) {}
 
   const Design& design() const { return *design_; }
   double sweep_nanoseconds() const {
     const double move = 200 + 8 * square(static_cast<double>(model_.basis_size())) + design_->nanoseconds() +
                         (volume_ ? volume_->nanoseconds() : 0);
-    const Index moves = (homogeneous() ? 9 : 5) * model_.shape().units / 2 + rescalings +
-                        differential_steps() + output_steps();
+    const Index moves = (linear()        ? 23
+                         : homogeneous() ? 9
+                                         : 5) *
+                            model_.shape().units / 2 +
+                        rescalings + differential_steps() + output_steps();
     return move * static_cast<double>(moves);
   }
 
@@ -136,6 +141,17 @@ class Chain {
     for (Index unit = 0; unit < model_.shape().units; ++unit) {
       attempt([&](Hidden& b) { return proposals_.relative_step(b, unit, random); });
       attempt(rescale);
+      if (linear()) {
+        const auto deflate = [&](Hidden& b) {
+          return linear_.deflate(b, unit, proposals_.log_scale(random), random);
+        };
+        for (int round = 0; round < 2; ++round) {
+          attempt([&](Hidden& b) { return linear_.mix(b, unit, random); });
+          attempt(deflate);
+          attempt([&](Hidden& b) { return linear_.shear(b, random); });
+        }
+        attempt([&](Hidden& b) { return linear_.deflate_all(b, proposals_.log_scale(random)); });
+      }
       if (homogeneous()) {
         attempt([&](Hidden& b) { return proposals_.stretch(b, unit, random); });
         attempt([&](Hidden& b) { return proposals_.turn(b, unit, random); });
@@ -154,6 +170,7 @@ class Chain {
 
  private:
   static constexpr Index rescalings = 5;
+  bool linear() const { return model_.centre.traits().degree == 1; }
   bool homogeneous() const { return model_.centre.traits().homogeneity > 0; }
   Index differential_steps() const {
     return model_.width() > 1 ? 1 + model_.shape().units * model_.width() : 2;
@@ -268,6 +285,7 @@ class Chain {
   bool integrated_;
   OutputPosterior outputs_;
   Proposals proposals_;
+  LinearProposals linear_;
   Weights<double> student_;
   Particle trial_;
   Temperature temperature_{0, 0};

@@ -23,7 +23,8 @@ class Designs {
   }
 
   std::unique_ptr<Design> design() const {
-    if (SeriesDesign::suits(model_)) return std::make_unique<SeriesDesign>(model_);
+    if (SeriesDesign::suits(model_, points_.get()))
+      return std::make_unique<SeriesDesign>(model_, points_.get());
     if (points_) return std::make_unique<PointDesign>(model_, points_);
     return std::make_unique<GramDesign>(model_);
   }

@@ -33,6 +33,13 @@ class Proposals {
   /// `finest` is about the width of the posterior's narrowest direction, as a share of the box.
   void set_resolution(double finest) { finest_ = std::min(finest, 0.1); }
 
+  /// The logarithm of a stretch, from slight to as deep as the funnels are.
+  double log_scale(Random& random) const {
+    const double size = random.uniform() < 0.5 ? log_uniform(random, 0.3, 2)
+                                               : log_uniform(random, 1, 1 - std::log(finest_) / 4);
+    return size * random.normal();
+  }
+
   /// A step in proportion to the distance from the nearest anchor.
   double relative_step(Hidden& b, Index unit, Random& random) const {
     return step_by(b, unit, random, [&] { return nearest(b, unit, anchors_ + units_).distance; });
@@ -203,12 +210,6 @@ class Proposals {
     });
     const double anywhere = nearest(b, unit, 1).distance <= bound_ ? 1 : 0;
     return anywhere - sum / (2 * static_cast<double>(width_) * std::log(finest_));
-  }
-
-  double log_scale(Random& random) const {
-    const double size = random.uniform() < 0.5 ? log_uniform(random, 0.3, 2)
-                                               : log_uniform(random, 1, 1 - std::log(finest_) / 4);
-    return size * random.normal();
   }
 
   Index units_, inputs_, width_, anchors_ = 0;

@@ -34,6 +34,18 @@ inline std::shared_ptr<const Points> quadrature(const BayesModel& model, const I
   for (const auto& [share, gaussian] : components_of(inputs)) {
     const PivotedCholesky<double> cholesky(gaussian->dense(), 1e-14);
     const Matrix<double> root = cholesky.factor.leftCols(cholesky.rank);
+    if (student.traits().degree == 1 && teacher.traits().degree == 1) {
+      // Two points on each axis are exact for products of linear functions.
+      const Index axes = std::max<Index>(cholesky.rank, 1);
+      for (Index point = 0; point < 2 * axes; ++point) {
+        const double reach = (point % 2 == 0 ? 1 : -1) * std::sqrt(static_cast<double>(axes));
+        weights.push_back(share / static_cast<double>(2 * axes));
+        for (Index a = 0; a < n; ++a)
+          coordinates.push_back(reach * cholesky.factor(a, point / 2) +
+                                (gaussian->centred() ? 0 : gaussian->mean[a]));
+      }
+      continue;
+    }
     Matrix<double> largest =
         model.centre.first().leftCols(n).cwiseAbs().colwise().maxCoeff().array() + model.prior.input_bound;
     for (const Index i : model.live_teacher_units())

@@ -35,6 +35,8 @@ class Sampler {
   const Vector<double>& free_energy() const { return free_energy_; }
   /// The share of particles whose hidden weights moved in the last step.
   double moved() const { return moved_; }
+  /// The work so far, on one core, by a model that does not depend on the machine.
+  double seconds() const { return seconds_; }
 
   /// The largest n at which rounding leaves nH accurate. It falls if H stays away from zero.
   double limit() const;
@@ -56,9 +58,14 @@ class Sampler {
 
   void add_chains(int threads);
   void measure_signal();
+  /// One sweep of every particle. A row of `tallies` counts a replicate's moved and blurred particles.
+  void sweep(Matrix<double>& tallies);
+  /// Two slow quantities that no relabelling of units changes, less their replicate's mean: a row each.
+  Matrix<double> traits() const;
   /// The sampled weights that the posterior pins down. The variance of each step grows with them.
   double pinned_weights() const;
-  Index particles_for(double seconds, double last) const;
+  double stages(double last) const;
+  Index particles_for(double seconds, Index replicates, double last) const;
   Random stream(Index replicate, Purpose purpose) const;
   template <class Body>
   void for_each_replicate(const Body& body);
@@ -79,8 +86,9 @@ class Sampler {
   Matrix<double> log_weights_;  // towards next_
   Vector<double> free_energy_;
   double stride_ = 0.5;  // in log n
-  double signal_ = 0, moved_ = 1, least_energy_ = 0;
-  double blurred_ = 0;  // the share of particles whose det I is barely resolved
+  double signal_ = 0, moved_ = 1, least_energy_ = 0, seconds_ = 0;
+  Index most_sweeps_ = 1;  // in each step
+  double blurred_ = 0;     // the share of particles whose det I is barely resolved
 };
 
 }  // namespace fisherform::detail

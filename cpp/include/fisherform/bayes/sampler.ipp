@@ -48,7 +48,13 @@ FISHERFORM_DEFINE Sampler::Sampler(BayesModel model, Index replicates, std::opti
   designs_ = std::make_unique<const Designs>(model_);
   add_chains(1);
   measure_signal();
-  const Index count = particles.value_or(particles_for(seconds / static_cast<double>(replicates), last));
+  const Index count = particles.value_or(particles_for(seconds, replicates, last));
+  if (!model_.task->teacher) {
+    // Data leave a posterior that no anchor describes, and that random walks need many sweeps to cross.
+    const double one =
+        static_cast<double>(replicates * count) * stages(last) * chains_[0].sweep_nanoseconds();
+    most_sweeps_ = static_cast<Index>(std::clamp(particles ? 8 : 1e10 * seconds / one, 2.0, 24.0));
+  }
   const auto rows = static_cast<double>(model_.basis_size() + model_.shape().outputs + 8);
   require_memory("the particles", replicates, count,
                  24 * rows * (rows + 2 * static_cast<double>(model_.width())),
@@ -113,19 +119,43 @@ FISHERFORM_DEFINE Reading Sampler::read(double n) {
 
 FISHERFORM_DEFINE void Sampler::advance() {
   ++stage_;
-  const double finest = 0.3 / std::sqrt(1 + next_.n * signal_);
-  Matrix<double> tallies = Matrix<double>::Zero(log_weights_.rows(), 3);
-  std::vector<std::vector<Hidden>> guides(populations_.size());
   for_each_replicate([&](Index r, Chain& chain) {
     Random random = stream(r, Purpose::resampling);
     const double log_mean = resample(r, random);
     if (started()) free_energy_[r] -= log_mean;
-    for (Particle& particle : populations_[r]) {
+    for (Particle& particle : populations_[r])
       particle.log_likelihood = chain.log_likelihood(particle, next_.n);
+  });
+  Matrix<double> tallies(log_weights_.rows(), 3);
+  const Matrix<double> before = most_sweeps_ > 1 ? traits() : Matrix<double>();
+  sweep(tallies);
+  moved_ = tallies.col(0).mean();
+  for (Index sweeps = 1; most_sweeps_ > 1; ++sweeps) {
+    const Matrix<double> after = traits();
+    double memory = 0;  // the correlation with where the particles began
+    for (Index at = 0; at < after.rows(); ++at) {
+      const double scale = before.row(at).norm() * after.row(at).norm();
+      if (scale > 0) memory = std::max(memory, before.row(at).dot(after.row(at)) / scale);
+    }
+    if (memory < 0.4 || sweeps == most_sweeps_) break;
+    ++stage_;
+    sweep(tallies);
+  }
+  temperature_ = next_;
+  blurred_ = started() ? tallies.col(1).mean() : 0;
+  least_energy_ = tallies.col(2).minCoeff();
+}
+
+FISHERFORM_DEFINE void Sampler::sweep(Matrix<double>& tallies) {
+  const double finest = 0.3 / std::sqrt(1 + next_.n * signal_);
+  std::vector<std::vector<Hidden>> guides(populations_.size());
+  for_each_replicate([&](Index r, Chain& chain) {
+    for (Particle& particle : populations_[r]) {
       chain.standardise(particle);
       guides[r].push_back(particle.b);
     }
   });
+  tallies.setZero();
   for_each_replicate([&](Index r, Chain& chain) {
     Random random = stream(r, Purpose::moving);
     for (Particle& particle : populations_[r]) {
@@ -136,11 +166,25 @@ FISHERFORM_DEFINE void Sampler::advance() {
       tallies(r, 2) -= particle.log_likelihood;
     }
   });
-  temperature_ = next_;
   tallies /= static_cast<double>(log_weights_.cols());
-  moved_ = tallies.col(0).mean();
-  blurred_ = started() ? tallies.col(1).mean() : 0;
-  least_energy_ = tallies.col(2).minCoeff();
+  seconds_ += 1e-9 * static_cast<double>(log_weights_.size()) * chains_[0].sweep_nanoseconds();
+}
+
+FISHERFORM_DEFINE Matrix<double> Sampler::traits() const {
+  const Index count = log_weights_.cols();
+  Matrix<double> result(2, log_weights_.size());
+  for (Index at = 0; at < result.cols(); ++at) {
+    const Particle& particle = populations_[at / count][at % count];
+    double length = std::numeric_limits<double>::min();
+    for (const Coordinate& weight : particle.b) length += square(weight.high);
+    result(0, at) = particle.log_likelihood;
+    result(1, at) = std::log(length);
+  }
+  for (double* first = result.data(); first < result.data() + result.size(); first += count) {
+    const double mean = std::accumulate(first, first + count, 0.0) / static_cast<double>(count);
+    for (Index i = 0; i < count; ++i) first[i] -= mean;
+  }
+  return result;
 }
 
 FISHERFORM_DEFINE Matrix<double> Sampler::distances() {
@@ -185,12 +229,17 @@ FISHERFORM_DEFINE double Sampler::pinned_weights() const {
   return static_cast<double>(std::min(units, model_.shape().units) * model_.width());
 }
 
-FISHERFORM_DEFINE Index Sampler::particles_for(double seconds, double last) const {
+FISHERFORM_DEFINE double Sampler::stages(double last) const {
   const double folds = std::log(2 + std::min(last * signal_, chains_[0].design().reach()));
-  const double stages = 8 + folds * std::sqrt(0.15 + 0.45 * pinned_weights());
-  const double affordable = 1e9 * seconds / (stages * chains_[0].sweep_nanoseconds());
+  return 8 + folds * std::sqrt(0.15 + 0.45 * pinned_weights());
+}
+
+FISHERFORM_DEFINE Index Sampler::particles_for(double seconds, Index replicates, double last) const {
+  const double affordable =
+      1e9 * seconds / static_cast<double>(replicates) / (stages(last) * chains_[0].sweep_nanoseconds());
   // A slope over the whole path needs fewer particles than one value does.
-  const double enough = std::isfinite(last) ? 1024 : std::min(1024.0, 320 * (1 + pinned_weights()));
+  const double enough =
+      std::isfinite(last) ? std::max(1024.0, 256 * seconds) : std::min(1024.0, 320 * (1 + pinned_weights()));
   return static_cast<Index>(std::clamp(affordable, 48.0, enough));
 }
 

@@ -12,6 +12,7 @@ struct Series {
   const double *scales, *weights;  // λ² and the weight of each erf
   View<double> term, inverse;      // work: units × erfs
   double *roots, *peaks;           // work: a pack for each pair of units, and an entry for each unit
+  double tolerance;                // a term this far below the largest ends the series
   View<double> differences;        // the result: units × terms
 };
 

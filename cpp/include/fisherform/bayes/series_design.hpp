@@ -1,14 +1,18 @@
-// One centred input, no biases, and an activation that is a weighted sum of erf(z/(λ√2)): the arcsine
+// One input, no biases, and an activation that is a weighted sum of erf(z/(λ√2)): the arcsine
 // series in Newton's form, which holds to n = 1e200.
 //
 // A unit of standardised weight v, with s = v², has the Hermite coordinates v·ψ_r(s), where
 //   ψ_r(s) = √(2κ_r/π) · Σ_λ weight · s^r/(λ² + s)^(r+½),   κ_r = C(2r, r)/(4^r·(2r + 1)).
 // Over the units of student and teacher, ψ(s_i) = Σ_j ψ[s_0…s_j]·Π_{l<j}(s_i − s_l). The divided
 // differences stay independent as units merge or vanish, and the products have no cancellation.
+// For an input with a mean, or a mixture, the series is that of a centred Gaussian that covers it, and is
+// then evaluated at the nodes of a quadrature rule.
 #pragma once
 
+#include "../support/linear_algebra.hpp"
 #include "../support/simd_math.hpp"
 #include "design.hpp"
+#include "points.hpp"
 #include "rows.hpp"
 #include "triangle.hpp"
 
@@ -17,10 +21,16 @@ namespace fisherform::detail {
 class SeriesDesign final : public Design {
  public:
   /// The series is slow for saturated units, and a teacher outside the model gains nothing by it.
-  static bool suits(const BayesModel& model) {
-    const GaussianData* gaussian = single_gaussian(model.task->inputs);
-    if (gaussian == nullptr || !gaussian->centred() || model.width() > 1 || model.shape().output_bias ||
+  static bool suits(const BayesModel& model, const Points* points) {
+    if (!model.task->teacher || model.width() > 1 || model.shape().output_bias ||
         !model.prior.gaussian_outputs())
+      return false;
+    // On an input that hardly varies, the higher differences would be lost in rounding.
+    const auto& components = components_of(model.task->inputs);
+    const auto varies = [&](const Component& each) {
+      return each.gaussian->variances[0] > power(model) / 400;
+    };
+    if (!centred(model) && (points == nullptr || std::none_of(components.begin(), components.end(), varies)))
       return false;
     const ActivationData& traits = model.centre.traits();
     const auto erf = [](const Node& node) {
@@ -34,14 +44,14 @@ class SeriesDesign final : public Design {
     const auto inside = [&](Index i) {
       return std::abs(model.task->teacher->first()(i, 0)) <= model.prior.input_bound;
     };
-    return gaussian->variances[0] * square(model.prior.input_bound) <= 100 &&
+    return power(model) * square(model.prior.input_bound) <= 100 &&
            static_cast<Index>(live.size()) <= model.shape().units &&
            std::all_of(live.begin(), live.end(), inside);
   }
 
-  explicit SeriesDesign(const BayesModel& model)
+  SeriesDesign(const BayesModel& model, const Points* points)
       : students_(model.shape().units),
-        deviation_(std::sqrt(single_gaussian(model.task->inputs)->variances[0])),
+        deviation_(std::sqrt(power(model))),
         erfs_(static_cast<Index>(model.centre.traits().nodes.size())),
         nodes_(students_),
         teacher_outputs_(model.task->teacher->second()(Eigen::all, model.live_teacher_units())) {
@@ -73,6 +83,7 @@ class SeriesDesign final : public Design {
       coefficients_[r] = std::sqrt(binomial / odd);
       binomial *= odd / (odd + 1);
     }
+    if (!centred(model)) tabulate_polynomials(*points);
   }
 
   void reduce(const Hidden& b, Matrix<double>& system) override {
@@ -83,8 +94,15 @@ class SeriesDesign final : public Design {
     order_nodes();
     const Index terms = double_kernels().sampler->sum_series(
         {count_, erfs_, s_.data(), coefficients_.data(), &scales_(0, 0), &scales_(1, 0), view_of(term_),
-         view_of(inverse_), roots_.data(), peaks_.data(), view_of(differences_)});
-    triangulate(differences_, terms, triangle_);
+         view_of(inverse_), roots_.data(), peaks_.data(), polynomials_.size() == 0 ? 1e-4 : 1e-7,
+         view_of(differences_)});
+    if (polynomials_.size() == 0) {
+      triangulate(differences_, terms, triangle_);
+    } else {
+      values_.setZero(count_, polynomials_.cols());
+      add_product<double>(values_, differences_.leftCols(terms), polynomials_.topRows(terms));
+      triangulate(values_, values_.cols(), triangle_);
+    }
     system.setZero(students_ + teacher_outputs_.rows(), triangle_.cols());
     for (Index place = 0; place < count_; ++place) {
       const Index i = order_[place];
@@ -101,11 +119,39 @@ class SeriesDesign final : public Design {
   double reach() const override { return 1e200; }
   double nanoseconds() const override {
     const auto count = static_cast<double>(count_);
-    return 100 + 12 * count * count + (erfs_ > 1 ? 600 : 100) * count;
+    return 100 + 12 * count * count + (erfs_ > 1 ? 600 : 100) * count * (polynomials_.size() > 0 ? 3 : 1);
   }
 
  private:
   static constexpr Index most_terms = 4096;
+
+  static bool centred(const BayesModel& model) {
+    const GaussianData* gaussian = single_gaussian(model.task->inputs);
+    return gaussian != nullptr && gaussian->centred();
+  }
+
+  /// The largest E x² of any component.
+  static double power(const BayesModel& model) {
+    double largest = 0;
+    for (const auto& [share, gaussian] : components_of(model.task->inputs))
+      largest =
+          std::max(largest, gaussian->variances[0] + (gaussian->centred() ? 0 : square(gaussian->mean[0])));
+    return largest;
+  }
+
+  /// Row r is (−1)ʳ·√weight times the orthonormal Hermite polynomial of degree 2r + 1, at each point.
+  void tabulate_polynomials(const Points& points) {
+    polynomials_.resize(most_terms, points.size());
+    for (Index t = 0; t < points.size(); ++t) {
+      const double x = points.x(0, t) / deviation_;
+      double below = 0, own = points.root_weights[t];
+      for (Index degree = 1; degree < 2 * most_terms; ++degree) {
+        const auto order = static_cast<double>(degree);
+        below = std::exchange(own, (x * own - std::sqrt(order - 1) * below) / std::sqrt(order));
+        if (degree % 2 == 1) polynomials_(degree / 2, t) = degree % 4 == 1 ? own : -own;
+      }
+    }
+  }
 
   /// Leja's order, in which each product is the largest of those that remain.
   void order_nodes() {
@@ -141,6 +187,7 @@ class SeriesDesign final : public Design {
   Vector<double> signs_, s_, coefficients_, peaks_;
   Matrix<double> scales_;  // λ², then the weights
   Matrix<double> products_, term_, inverse_, roots_, differences_, triangle_;
+  Matrix<double> polynomials_, values_;  // empty for a centred Gaussian
 };
 
 }  // namespace fisherform::detail

@@ -39,7 +39,7 @@ inline Index sum_series_kernel(const Series& arrays) {
       const double entry = series.differences[j][r] = series.coefficients[r] * sum_of_lanes<double>(sum);
       // The first j terms of difference j are mostly those of the differences before it.
       if (r >= j) series.peaks[j] = std::max(series.peaks[j], std::abs(entry));
-      negligible &= std::abs(entry) <= 1e-4 * series.peaks[j];
+      negligible &= std::abs(entry) <= series.tolerance * series.peaks[j];
     }
     if (negligible && (r + 1) % widest_pack<double> == 0) return r + 1;
     for (Index at = 0; at < series.erfs; at += double_lanes) {
