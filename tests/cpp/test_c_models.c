@@ -221,6 +221,8 @@ static void test_threads_and_fork(void) {
   OK(fisherform_dense(fisher, shared, P * P, NULL));
   if (fork() == 0) {
     alarm(60);
+    /* qemu-user 7 aborts when a forked child starts a thread. */
+    if (getenv("QEMU_LD_PREFIX") != NULL) OK(fisherform_set_num_threads(1, NULL));
     memset(shared, 0, sizeof shared);
     OK(fisherform_dense(fisher, shared, P * P, NULL));
     for (int at = 0; at < P * P; ++at) CHECK(alone[at] == shared[at]);
