@@ -25,6 +25,9 @@ file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cpp/src/*.cpp *.cpp)
 list(FILTER sources EXCLUDE REGEX "/(kernels|kernel_module|keep_statics)\\.cpp$")
 fisherform_module(_core ${sources})
 target_include_directories(_core SYSTEM PRIVATE ${FISHERFORM_BOOST_INCLUDE})
+# Every file would spend three seconds on these.
+target_precompile_headers(_core PRIVATE <Eigen/Core> <functional> <memory> <optional> <sstream> <vector>)
+set_source_files_properties(keep_statics.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(extended.cpp extended_operator.cpp PROPERTIES
   COMPILE_OPTIONS $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU,Clang,AppleClang>>:-O1>)
 # This keeps the build short, in code where -O3 gains little.

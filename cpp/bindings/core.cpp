@@ -1,10 +1,10 @@
 // The Python module, built once for any CPU.
 #include "batch.hpp"
-#include "bayes.hpp"
-#include "laplace.hpp"
-#include "learning.hpp"
-#include "online.hpp"
 #include "process.hpp"
+
+namespace fisherform::bindings {
+void bind_learning_and_bayes(py::module_& module);
+}
 
 const fisherform::detail::Kernels<double>& fisherform::detail::double_kernels() {
   return *bindings::chosen_kernels;
@@ -15,9 +15,6 @@ PYBIND11_MODULE(_core, module) {
   bind_process(module);
   bind_model(module);
   bind_fisher(module);
-  bind_learning(module);
-  bind_online(module);
-  bind_laplace(module);
   bind_batch(module);
-  bind_bayes(module);
+  bind_learning_and_bayes(module);
 }
