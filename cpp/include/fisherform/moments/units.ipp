@@ -193,7 +193,9 @@ Index Units<T>::wanted_terms() const {
   // The terms fall by the poles of φ, and at least as fast as those of its narrowest node.
   const double by_poles = square(0.6 * exponent / phi.strip) * extremes_.variance;
   const double by_nodes = exponent / std::log1p(static_cast<double>(nodes_(0, 0)) / extremes_.variance);
-  const double wanted = 10 + exponent / 2 + (by_poles > 0 ? std::min(by_poles, by_nodes) : by_nodes);
+  double wanted = 10 + exponent / 2 + (by_poles > 0 ? std::min(by_poles, by_nodes) : by_nodes);
+  // A few units have so few pairs that the table is quicker than a long series.
+  if (facts_.has_table && centred()) wanted = std::min(wanted, 32 * static_cast<double>(size()));
   Index terms = 32;
   while (terms < most_terms() && static_cast<double>(terms) < wanted)
     terms += terms % 3 == 0 ? terms / 3 : terms / 2;

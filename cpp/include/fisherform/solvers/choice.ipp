@@ -274,7 +274,9 @@ FISHERFORM_DEFINE std::optional<Vector<double>> SolverChoice::direction(const Ve
   try {
     Solution solution = solve(request, g);
     if (!solution.resolved && !candidate && fisher_.size() <= always_extended && levels() > 1) {
-      request.options.digits = 0;
+      // A hundred digits of an approximated activation take seconds, which is too long for one step.
+      constexpr int double_double = 32;
+      request.options.digits = fisher_.weights().traits().expansion_error > 0 ? double_double : 0;
       solution = solve(request, g);
     }
     return Vector<double>(solution.x.col(0));
