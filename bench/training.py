@@ -90,7 +90,7 @@ def trained(net: ff.Network, task: ff.TeacherStudent, optimizer: object) -> Arra
 def lbfgs(net: ff.Network, task: ff.TeacherStudent) -> Array:
     start, curve = time.perf_counter(), [(0.0, task.loss(net))]
 
-    # Set up once, as the library's own trainers are.
+    # As the library's own trainers do: set up once, and one pass for the loss and its gradient.
     objective = core.Objective(task._core, net._core)
 
     def note(intermediate_result: object) -> None:
@@ -101,7 +101,7 @@ def lbfgs(net: ff.Network, task: ff.TeacherStudent) -> Array:
     # Of 3, 5, 10, 20 and 50 stored pairs, 5 reach the lowest loss here.
     options = {"maxcor": 5, "ftol": 0, "gtol": 0, "maxiter": 10**6, "maxfun": 10**6}
     minimize(
-        lambda theta: (objective.loss(theta), objective.gradient(theta)),
+        objective.loss_and_gradient,
         net.parameters,
         jac=True,
         method="L-BFGS-B",
