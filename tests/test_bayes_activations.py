@@ -76,6 +76,7 @@ def test_jeffreys_prior_is_refused_where_it_is_zero():
 def test_known_coefficients_are_given_only_where_their_theory_holds():
     assert bayes.known_coefficient(1, 2, activation="tanh").value == Fraction(2, 3)
     assert bayes.known_coefficient(2, 1, 1, 1, activation="sigmoid").value == Fraction(3, 2)
-    for activation in ["sigmoid", "gelu", "relu", "identity", CUBIC, CUSTOM]:
+    assert bayes.known_coefficient(1, 2, activation="identity").value == Fraction(1, 2)
+    for activation in ["sigmoid", "gelu", "relu", CUBIC, CUSTOM]:
         assert bayes.known_coefficient(1, 2, activation=activation) is None
     assert bayes.known_coefficient(2, 1, 1, 1, activation="relu") is None

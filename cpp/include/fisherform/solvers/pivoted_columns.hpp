@@ -150,7 +150,8 @@ class PivotedColumns {
     const double step = total / static_cast<double>(count);
     double until = step * random_.uniform();
     for (Index slot = 0; slot < left_.size(); ++slot) {
-      if ((until -= mass(slot)) >= 0) continue;
+      until -= mass(slot);
+      if (until >= 0) continue;
       if (slot != top_) slots.push_back(slot);
       until += step * std::ceil(-until / step);
     }

@@ -157,7 +157,8 @@ class HermitePreconditioner final : public Metric {
     for (Index i = 0; i < k_; ++i) power[i] = std::max(left.row(i).dot(right.row(i)), 1e-300);
     order_.resize(k_);
     std::iota(order_.begin(), order_.end(), Index{0});
-    std::stable_sort(order_.begin(), order_.end(), [&](Index i, Index j) { return power[i] > power[j]; });
+    std::sort(order_.begin(), order_.end(),
+              [&](Index i, Index j) { return std::pair{-power[i], i} < std::pair{-power[j], j}; });
     Matrix<double> own(k_, left.cols()), others(k_, left.cols());
     for (Index place = 0; place < k_; ++place) {
       own.row(place) = left.row(order_[place]);

@@ -182,6 +182,7 @@ class HermiteColumns {
     }
     Matrix<double> images(n_, depth * count + widest_pack<double>), scratch, gathered(family.count, depth);
     std::vector<Matrix<double>> sums;
+    sums.reserve(with_axis.size());
     for (const auto& alphas : with_axis)
       sums.emplace_back(Matrix<double>::Zero(static_cast<Index>(alphas.size()), count));
     for (Index start = 0; start < k_; start += depth) {

@@ -86,8 +86,9 @@ class KroneckerInverse {
       std::sort(values_.data(), values_.data() + values_.size());
       order_.resize(values_.size());
       std::iota(order_.begin(), order_.end(), Index{0});
-      std::stable_sort(order_.begin(), order_.end(),
-                       [&](Index a, Index b) { return small.diagonal[a] < small.diagonal[b]; });
+      std::sort(order_.begin(), order_.end(), [&](Index a, Index b) {
+        return std::pair{small.diagonal[a], a} < std::pair{small.diagonal[b], b};
+      });
     }
     constexpr double resolution = 1e-14, tiny = 1e-150;
     diagonal_ = large.diagonal.cwiseMax(resolution * large.diagonal.maxCoeff() + tiny);
