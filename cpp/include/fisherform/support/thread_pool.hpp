@@ -80,6 +80,7 @@ class ThreadPool {
     Loop loop{share, context, threads};
     std::unique_lock lock(mutex_);
     hire(threads - 1);
+    keep_workers_away();
     open_.push_back(&loop);
     lock.unlock();
     for (int seat = 1; seat < threads; ++seat) offered_.notify_one();
@@ -101,9 +102,26 @@ class ThreadPool {
 
   void hire(int workers) {
     try {
-      for (; workers_ < workers; ++workers_) std::thread([this] { work(); }).detach();
+      workers_.reserve(static_cast<size_t>(workers));
+      while (workers_.size() < static_cast<size_t>(workers)) {
+        workers_.emplace_back([this] { work(); });
+        avoided_cpu_ = -1;
+      }
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads give the same result
     }
+  }
+
+  /// In a virtual machine Linux wakes a thread on the waker's core rather than on a halted one, and the two
+  /// then take turns. So the workers get the caller's cores without its present one, unless OpenMP binds.
+  void keep_workers_away() {
+#if defined(_OPENMP) && defined(__linux__)
+    const int here = sched_getcpu();
+    if (here < 0 || std::exchange(avoided_cpu_, here) == here || omp_get_num_places() > 0) return;
+    cpu_set_t cpus{};
+    if (sched_getaffinity(0, sizeof(cpus), &cpus) != 0 || CPU_COUNT(&cpus) < 2) return;
+    CPU_CLR(here, &cpus);
+    for (std::thread& worker : workers_) pthread_setaffinity_np(worker.native_handle(), sizeof(cpus), &cpus);
+#endif
   }
 
   void close(Loop& loop) { open_.erase(std::remove(open_.begin(), open_.end(), &loop), open_.end()); }
@@ -143,7 +161,8 @@ class ThreadPool {
   std::mutex mutex_;
   std::condition_variable offered_, finished_;
   std::vector<Loop*> open_;  // those with a free seat
-  int workers_ = 0;
+  std::vector<std::thread> workers_;
+  [[maybe_unused]] int avoided_cpu_ = -1;
 };
 
 }  // namespace fisherform::detail
