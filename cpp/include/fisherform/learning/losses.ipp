@@ -5,9 +5,7 @@
 #include "losses.hpp"
 #include "objective.hpp"
 
-namespace fisherform {
-inline namespace FISHERFORM_SIMD {
-namespace detail {
+namespace fisherform::detail {
 
 /// The network f − f₀: the student's units, then the teacher's. It has every bias that either has.
 inline StackRecipe difference_recipe(const Layout& student, const Weights<double>& teacher) {
@@ -110,7 +108,10 @@ Value losses_of_rows(const Task& task, const Network& network, const MatrixView&
   return values;
 }
 
-}  // namespace detail
+}  // namespace fisherform::detail
+
+namespace fisherform {
+inline namespace FISHERFORM_SIMD {
 
 FISHERFORM_DEFINE Vector<double> Task::losses(const Network& network, const MatrixView& thetas) const {
   return detail::losses_of_rows<Vector<double>>(*this, network, thetas, false);

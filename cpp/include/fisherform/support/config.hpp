@@ -26,7 +26,8 @@
 
 namespace fisherform {
 inline namespace FISHERFORM_SIMD {
-// Declared here first, so that `namespace fisherform::detail` reopens this one.
+// Declared here first, so that `namespace fisherform::detail` reopens this one. Clang 14 names a symbol by
+// how its namespace is spelt, so a function's declaration and its definition must open it in the same way.
 namespace detail {}
 }  // namespace FISHERFORM_SIMD
 }  // namespace fisherform
