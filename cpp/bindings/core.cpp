@@ -6,9 +6,9 @@ namespace fisherform::bindings {
 void bind_learning_and_bayes(py::module_& module);
 }
 
-const fisherform::detail::Kernels<double>& fisherform::detail::double_kernels() {
-  return *bindings::chosen_kernels;
-}
+namespace fisherform::detail {
+const Kernels<double>& double_kernels() { return *bindings::chosen_kernels; }
+}  // namespace fisherform::detail
 
 PYBIND11_MODULE(_core, module) {
   using namespace fisherform::bindings;
