@@ -108,6 +108,12 @@ def test_reduced_rank_regression(M, K, N, rank, rng):
     assert found.multiplicity in (known.multiplicity, None)
 
 
+def test_a_vague_coefficient_is_measured_again_with_more_particles():
+    """At this seed the first run leaves m so doubtful that its standard error is 0.055."""
+    zero = task(ff.Network([[0, 0]], [0], activation="identity"))
+    assert_covers(bayes.learning_coefficient(zero, 2, seed=24), 1, 0.04)
+
+
 def test_the_reduced_rank_table_is_the_least_codimension():
     """Over the rank r + s of the first layer: λ is the least term, and m counts the ties."""
     for M, K, N, r in product(range(1, 6), repeat=4):

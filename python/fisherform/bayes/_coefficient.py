@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from ._tempering import Effort, Path, temper
 
 # Of one core. With less, m is often left undecided for 7 to 9 units.
 _SECONDS = 45.0
+_WANTED_ERROR = 0.04
 _MULTIPLICITIES = np.arange(1, 9)
 # The true term is log(log n + c), with c of about this size. That also blurs the fitted m.
 _UNKNOWN_OFFSET, _ORDER_SLACK = 15, 0.12
@@ -64,7 +65,7 @@ def learning_coefficient(
     student = students_of(task, hidden_units, prior, activation).centre
     task, prior = well_scaled(reduced(task), prior, student)
     model = students_of(task, hidden_units, prior, activation)
-    # Linear units reach only n = 1e25, where more particles would not decide m either.
+    # Linear units reach only n = 1e25, where more particles seldom decide m.
     seconds = _SECONDS / (3 if student._traits.degree == 1 else 1)
     effort = Effort(seed, particles, replicates, progress, seconds)
     return _measure(model, effort, "hidden_units or the prior")
@@ -97,7 +98,17 @@ def local_learning_coefficient(
 
 
 def _measure(model: Model, effort: Effort, remedy: str) -> LearningCoefficient:
-    found = fit(temper(model, np.inf, effort), model)
+    """By default it starts afresh with more particles while λ is vague, and the work allows."""
+    chosen = effort.particles is not None
+    while True:
+        path = temper(model, np.inf, effort)
+        found, _, _ = _estimate(path, model)
+        growth = min(4.0, _SECONDS / max(path.sampler.seconds(), 1e-3))
+        if chosen or not found.stderr > _WANTED_ERROR or growth < 2:
+            break
+        particles = int(growth * path.sampler.distances().shape[1])
+        effort = replace(effort, particles=particles, seed=(effort.seed + 2**61) % 2**64)
+    found = fit(path, model)
     if found.least_distance > 0:
         warnings.warn(
             f"no student found equals the teacher (the least H is {found.least_distance:.3g}), so "
@@ -114,6 +125,16 @@ def least_distance(path: Path, model: Model) -> float:
 
 
 def fit(path: Path, model: Model) -> LearningCoefficient:
+    """The estimate, with the warnings that it calls for."""
+    found, spread, doubt = _estimate(path, model)
+    path.check_mixing(spread)
+    if doubt:
+        warnings.warn(doubt, PrecisionWarning, stacklevel=4)
+    return found
+
+
+def _estimate(path: Path, model: Model) -> tuple[LearningCoefficient, float, str | None]:
+    """With the spread of F₀ over the replicates, and any reason to doubt it."""
     floor = least_distance(path, model)
     # The floor is known to λ/n at the last n, so it can be subtracted only well before that.
     usable = path.sizes <= path.sizes[-1] / (1e3 if floor else 1)
@@ -122,22 +143,21 @@ def fit(path: Path, model: Model) -> LearningCoefficient:
     # Poles behind the first fade as powers of n, so the early part of the path is left out.
     window = logs >= min(100, 0.45 * logs[-1])
     if logs[-1] < 12 or window.sum() < 4:
-        path.check_mixing(0)
-        message = f"rounding limits this model to n = {path.sizes[-1]:.2g}, too small to show λ"
-        warnings.warn(message, PrecisionWarning, stacklevel=4)
-        return LearningCoefficient(np.nan, np.nan, None, (0.0, float(sizes[-1])), floor)
+        doubt = f"rounding limits this model to n = {path.sizes[-1]:.2g}, too small to show λ"
+        return LearningCoefficient(np.nan, np.nan, None, (0.0, float(sizes[-1])), floor), 0, doubt
     sizes, logs = sizes[window], logs[window]
     growth = path.free_energy[usable][window] - floor * sizes[:, None]
     growth -= growth[0]
-    path.check_mixing(growth[-1].std())
-    value, stderr, multiplicity = _interpret(logs, growth)
-    return LearningCoefficient(
+    value, stderr, multiplicity, drifts = _interpret(logs, growth)
+    found = LearningCoefficient(
         value, stderr, multiplicity, (float(sizes[0]), float(sizes[-1])), floor
     )
+    doubt = "the slope of F₀ was still drifting at the precision limit, so λ is unreliable"
+    return found, float(growth[-1].std()), doubt if drifts else None
 
 
-def _interpret(logs: Array, growth: Array) -> tuple[float, float, int | None]:
-    """λ, its standard error and m, from each replicate's growth of F₀ over log n."""
+def _interpret(logs: Array, growth: Array) -> tuple[float, float, int | None, bool]:
+    """λ, its standard error, m and whether the slope drifts, from each replicate's growth of F₀."""
     fitted = jackknife(lambda F: _slope_and_order(logs, pooled(F)), growth)
     (slope, order), (slope_error, order_error) = fitted
     # Each step up in m raises λ by `lift`, and is taken to be a third as likely beforehand.
@@ -151,9 +171,7 @@ def _interpret(logs: Array, growth: Array) -> tuple[float, float, int | None]:
     scores = misfits + np.log(3) * _MULTIPLICITIES
     chances = np.exp(scores.min() - scores) / np.exp(scores.min() - scores).sum()
     m = int(_MULTIPLICITIES[np.argmax(chances > 0.1)])  # the least that is plausible
-    if abs(order - m) > 1 + 4 * order_error:
-        message = "the slope of F₀ was still drifting at the precision limit, so λ is unreliable"
-        warnings.warn(message, PrecisionWarning, stacklevel=5)
+    drifts = bool(abs(order - m) > 1 + 4 * order_error)
     # Over a short range, the next poles bend F₀ too, so more evidence is needed.
     told = (
         chances[m - 1] > (0.95 if shown > 0.8 else 0.99) and abs(order - m) < 0.5 + 2 * order_error
@@ -166,7 +184,8 @@ def _interpret(logs: Array, growth: Array) -> tuple[float, float, int | None]:
         (growth[-1].var() / (2 * span)) ** 2,  # the bias of one replicate
         (1e-3 / span) ** 2,  # rounding at the end of the path
     ]
-    return float(slope + (m - 1) * lift), float(np.sqrt(sum(variances))), m if told else None
+    value, stderr = float(slope + (m - 1) * lift), float(np.sqrt(sum(variances)))
+    return value, stderr, m if told else None, drifts
 
 
 def _slope_and_order(logs: Array, free_energy: Array) -> Array:
