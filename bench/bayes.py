@@ -11,6 +11,7 @@ from fisherform import bayes
 
 from .measure import duration, table, timed
 
+SGLD_STEPS = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 2e-3)
 Rows = Iterator[list[object]]
 POSITIVE, JEFFREYS = bayes.Positive(), bayes.Jeffreys()
 ZERO, ONE = ff.Network([[0]], [0]), ff.Network([[0.6]], [0.8])
@@ -102,12 +103,19 @@ def sgld(
 
 
 def beside_sgld() -> Rows:
+    """SGLD is given the step that comes closest to the truth, and is timed for that step alone."""
     for K in (1, 2, 4):
         truth = exact(ZERO, K, POSITIVE).value
         ours, found = timed(partial(bayes.learning_coefficient, task(ZERO), K, progress=False))
-        theirs, (value, stderr) = timed(partial(sgld, K))
-        errors = f"{found.value - truth:+.4f}", f"{value - truth:+.2f} ± {stderr:.2f}"
-        yield [K, truth, errors[0], duration(ours), errors[1], duration(theirs)]
+        runs = {step: timed(partial(sgld, K, step=step)) for step in SGLD_STEPS}
+        misses = {step: value - truth for step, (_, (value, _)) in runs.items()}
+        best = min(misses, key=lambda step: abs(misses[step]))
+        theirs, (_, stderr) = runs[best]
+        yield [
+            *(K, truth, f"{found.value - truth:+.4f}", duration(ours)),
+            *(f"{best:g}", f"{misses[best]:+.2f} ± {stderr:.2f}", duration(theirs)),
+            f"{min(misses.values()):+.2f} to {max(misses.values()):+.2f}",
+        ]
 
 
 def local_beside_sgld(n: int = 10_000) -> Rows:
@@ -146,7 +154,9 @@ def main() -> None:
     table("F₀(1e12), zero teacher", "K | Quadrature | Measured | Time", free_energies())
     table("Coverage by ±2 standard errors, zero teacher", "Estimate | Seeds, of 20", coverage())
     table(
-        "Beside SGLD, zero teacher", "K | λ | Our error | Time | SGLD's error | Time", beside_sgld()
+        "Beside SGLD, zero teacher",
+        "K | λ | Our error | Time | SGLD's best step | Its error | Time | Errors over all steps",
+        beside_sgld(),
     )
     table(
         "llc at n = 1e6",

@@ -180,11 +180,13 @@ def test_double_double_is_automatic_beyond_200_parameters(rng):
     assert fisher.logdet() == pytest.approx(np.log(fisher.eigenvalues()).sum(), abs=1e-6)
 
 
-def test_the_split_has_every_precision_at_any_size(rng):
-    fisher = near_overlap(rng, 3, 5000, 1e-7, "white")
+def test_the_split_has_every_precision_at_any_size():
+    fisher, apart = (
+        near_overlap(np.random.default_rng(0), 3, 5000, gap, "white") for gap in (1e-7, 1e-4)
+    )
     with pytest.warns(ff.PrecisionWarning, match="pass digits=100"):
         fisher.rcond(digits=33)
-    assert 0 < fisher.rcond() < 1e-40
+    assert fisher.rcond() / apart.rcond() == pytest.approx(1e-18, rel=1e-3, abs=0)  # as gap⁶
     assert fisher.logdet() == pytest.approx(np.log(fisher.eigenvalues()).sum(), abs=1e-5)
 
 
