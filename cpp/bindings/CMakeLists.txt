@@ -25,6 +25,8 @@ file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cpp/src/*.cpp *.cpp)
 list(FILTER sources EXCLUDE REGEX "/(kernels|kernel_module|keep_statics)\\.cpp$")
 fisherform_module(_core ${sources})
 target_include_directories(_core SYSTEM PRIVATE ${FISHERFORM_BOOST_INCLUDE})
+# It allocates the kernels' arrays, in which a pack of the widest variant must not straddle two cache lines.
+target_compile_definitions(_core PRIVATE EIGEN_MAX_ALIGN_BYTES=64 EIGEN_MAX_STATIC_ALIGN_BYTES=16)
 # Every file would spend three seconds on these.
 target_precompile_headers(_core PRIVATE <Eigen/Core> <functional> <memory> <optional> <sstream> <vector>)
 set_source_files_properties(keep_statics.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
