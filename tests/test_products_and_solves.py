@@ -118,3 +118,14 @@ def test_iterations_on_very_many_independent_inputs(rng, mixture):
     g = rng.normal(size=fisher.shape[0])
     x = fisher.solve(g, 1e-3, 1e-8, method="cg")
     assert np.linalg.norm(fisher @ x + 1e-3 * x - g) <= 1e-8 * np.linalg.norm(g)
+
+
+@pytest.mark.parametrize("size", [1, 3, 4, 7, 8, 9, 17, 127, 128, 129, 261])
+def test_substitution_at_the_edges_of_its_packs_and_blocks(rng, size):
+    net = network(rng, 90, 2)
+    free = rng.permutation(net.parameters.size) < size
+    fisher = ff.Fisher(net, ff.Gaussian(1), free)
+    damped = fisher.dense() + 0.01 * np.eye(size)
+    for count in (1, 2, 4, 9, 32, 37):
+        g = rng.normal(size=(size, count))
+        assert_close(fisher.solve(g, 0.01, method="cholesky"), np.linalg.solve(damped, g), 1e-11)

@@ -16,6 +16,7 @@
 #include "support/double_double_kernels.hpp"
 #include "support/extended_algebra.hpp"
 #include "support/thin_kernels.hpp"
+#include "support/triangular_kernel.hpp"
 
 namespace fisherform::detail {
 
@@ -32,7 +33,7 @@ Kernels<T> make_kernels() {
   table.write_rows = &write_rows_kernel<T>;
   if constexpr (std::is_same_v<T, double>) {
     table.add_product = &add_product_kernel<T>;
-    table.solve_triangular = &solve_triangular_kernel<T>;
+    table.solve_triangular = &solve_triangular_kernel;
     table.diagonalise = &diagonalise_kernel<T>;
     table.paired_dot = &paired_dot_kernel;
     table.paired_add_multiple = &paired_add_multiple_kernel;

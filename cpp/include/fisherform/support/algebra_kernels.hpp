@@ -4,6 +4,7 @@
 #include <Eigen/Eigenvalues>
 
 #include "kernels.hpp"
+#include "thin_kernels.hpp"
 
 namespace fisherform::detail {
 
@@ -18,35 +19,16 @@ auto mapped(View<T> view) {
 template <class T>
 void add_product_kernel(View<T> out, View<const T> left, View<const T> right, Transposed which,
                         const T& scale) {
+  if constexpr (std::is_same_v<T, double>) {
+    if (which == Transposed::neither && suits_thin_product(out, right))
+      return thin_product_kernel(out, left, right, scale, true);
+  }
   if (which == Transposed::left) {
     mapped(out).noalias() += scale * mapped(left).transpose() * mapped(right);
   } else if (which == Transposed::right) {
     mapped(out).noalias() += scale * mapped(left) * mapped(right).transpose();
   } else {
     mapped(out).noalias() += scale * mapped(left) * mapped(right);
-  }
-}
-
-/// Replaces each row b by L⁻¹b or by (L·Lᵀ)⁻¹b, where L is the lower triangle of `factor`.
-template <class T>
-void solve_triangular_kernel(View<const T> factor, View<T> rows, Inverse which) {
-  const auto L = mapped(factor);
-  if (rows.rows > 1) {
-    L.template triangularView<Eigen::Lower>().solveInPlace(mapped(rows).transpose());
-    if (which == Inverse::of_product)
-      L.transpose().template triangularView<Eigen::Upper>().solveInPlace(mapped(rows).transpose());
-    return;
-  }
-  using Row = Eigen::Map<Vector<T>>;
-  using ConstRow = Eigen::Map<const Vector<T>>;
-  for (Index r = 0; r < rows.rows; ++r) {
-    T* const x = rows[r];
-    for (Index i = 0; i < factor.rows; ++i)
-      x[i] = (x[i] - ConstRow(factor[i], i).dot(ConstRow(x, i))) / factor[i][i];
-    for (Index i = factor.rows - 1; which == Inverse::of_product && i >= 0; --i) {
-      x[i] /= factor[i][i];
-      Row(x, i) -= T(x[i]) * ConstRow(factor[i], i);
-    }
   }
 }
 

@@ -49,7 +49,18 @@ inline void thin_product_kernel(View<double> out, View<const double> left, View<
   constexpr Index step = thin_packs * double_lanes;
   Index col = 0;
   for (; col + step <= out.cols; col += step) thin_columns<thin_packs>(out, left, right, col, scale, add);
-  for (; col < out.cols; col += double_lanes) thin_columns<1>(out, left, right, col, scale, add);
+  if (thin_packs > 2 && col + 2 * double_lanes <= out.cols) {
+    thin_columns<2>(out, left, right, col, scale, add);
+    col += 2 * double_lanes;
+  }
+  if (col < out.cols) thin_columns<1>(out, left, right, col, scale, add);
+}
+
+/// Whether that beats a general product, as it does for a tile of pairs with few inputs.
+inline bool suits_thin_product(View<double> out, View<const double> right) {
+  constexpr Index most_entries = 256 * 64, most_rows = 128;
+  return out.cols % double_lanes == 0 && out.rows >= thin_rows && out.rows <= most_rows &&
+         right.rows * right.cols <= most_entries;
 }
 
 /// Adds scale·rows·rowsᵀ to the lower triangle of `out`. The rows are a whole number of packs long.
