@@ -36,6 +36,10 @@ class Strided {
       for (std::size_t axis = axes_.size(); axis-- > 1; rest /= axes_[axis])
         source += rest % axes_[axis] * steps_[axis];
       if (!axes_.empty()) source += rest * steps_[0];
+      if (rows_ == 1 && across_ == 1) {
+        std::copy_n(source, cols_, out);
+        continue;
+      }
       for (Index i = 0; i < rows_; ++i) {
         for (Index j = 0; j < cols_; ++j) out[i * cols_ + j] = source[i * down_ + j * across_];
       }

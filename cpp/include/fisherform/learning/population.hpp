@@ -131,8 +131,9 @@ class PopulationLoss {
           of_rows, of_cols, {i, tile.col, tile.width, row, sign, &of_s(i - tile.row, 0), second});
       loss.value += sums.value;
       loss.noise += 2 * epsilon<double>() * sums.size;
-      if (gradient != nullptr)
-        layout.first(*gradient).row(i) += sums.mean * rows.mu() + sums.own * rows.s().row(i);
+      if (gradient == nullptr) return;
+      layout.first(*gradient).row(i) += sums.own * rows.s().row(i);
+      if (!rows.centred()) layout.first(*gradient).row(i) += sums.mean * rows.mu();
     });
     if (gradient == nullptr) return;
     const Index n = rows.gaussian().size();

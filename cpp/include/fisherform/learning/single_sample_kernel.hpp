@@ -1,7 +1,7 @@
 // The network and its gradient at one sample.
 #pragma once
 
-#include "../support/simd.hpp"
+#include "../support/transpose.hpp"
 #include "online_kernels.hpp"
 
 namespace fisherform::detail {
@@ -21,26 +21,38 @@ FISHERFORM_INLINE double dot(const double* left, const double* right, Index coun
 
 /// out = matrix·vector
 inline void multiply_vector_kernel(const View<const double>& matrix, const double* vector, double* out) {
-  for (Index row = 0; row < matrix.rows; ++row) out[row] = dot(matrix[row], vector, matrix.cols);
+  const auto multiply = [&](auto cols) {
+    for (Index row = 0; row < matrix.rows; ++row) out[row] = dot(matrix[row], vector, cols);
+  };
+  if (!branch_on_few(matrix.cols, multiply)) multiply(matrix.cols);
 }
 
 /// One step down ½‖residual‖². This is Responses::backpropagate fused with the step, since for one sample
 /// the allocations and matrix products of that take ten times as long (bench/training.py).
-inline void descend_kernel(const ExamplePass& pass, const Descent& descent, const double* __restrict weights,
-                           double* __restrict next) {
-  const auto [k, width, outputs, x, value, slope, residual] = pass;
+template <class Width, class Outputs>
+void descend(const ExamplePass& pass, Width width, Outputs outputs, const Descent& descent,
+             const double* __restrict weights, double* __restrict next) {
   const double* __restrict const movable = descent.movable;
   const double rate = descent.rate, shrink = rate * descent.weight_decay;
-  for (Index i = 0; i < k; ++i) {
+  for (Index i = 0, k = pass.units; i < k; ++i) {
     double signal = 0;
     for (Index p = 0, at = k * width + i; p < outputs; ++p, at += k) {
-      signal += residual[p] * weights[at];
-      next[at] = weights[at] - movable[at] * (rate * value[i] * residual[p] + shrink * weights[at]);
+      signal += pass.residual[p] * weights[at];
+      next[at] = weights[at] - movable[at] * (rate * pass.value[i] * pass.residual[p] + shrink * weights[at]);
     }
-    signal *= rate * slope[i];
+    signal *= rate * pass.slope[i];
     for (Index a = 0, at = i * width; a < width; ++a, ++at)
-      next[at] = weights[at] - movable[at] * (x[a] * signal + shrink * weights[at]);
+      next[at] = weights[at] - movable[at] * (pass.x[a] * signal + shrink * weights[at]);
   }
+}
+
+inline void descend_kernel(const ExamplePass& pass, const Descent& descent, const double* weights,
+                           double* next) {
+  const auto one_output = [&](auto width) {
+    descend(pass, width, std::integral_constant<Index, 1>{}, descent, weights, next);
+  };
+  if (pass.outputs > 1 || !branch_on_few(pass.width, one_output))
+    descend(pass, pass.width, pass.outputs, descent, weights, next);
 }
 
 inline constexpr OnlineKernels online_kernels{&multiply_vector_kernel, &descend_kernel};

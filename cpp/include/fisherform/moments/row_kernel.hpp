@@ -60,9 +60,11 @@ void moment_row_kernel(const UnitArrays<T>& rows, Index i, const UnitArrays<T>& 
     with_table_kind(rows, cols, kind, [&](auto table) {
       using Kind = decltype(table);
       const Index swap_below = kind == RowKind::symmetric ? i : 0;
-      if constexpr (Kind::centred && Kind::lowest == 1) {  // so short that the lines' gates would show
-        if (!rows.has_line && !cols.has_line)
+      if constexpr (Kind::centred && Kind::lowest == 1) {  // so short that gates and swaps would show
+        if (!rows.has_line && !cols.has_line) {
+          if (swap_below == 0) return table_row<T, Kind, false, false>(rows, i, cols, first, count, 0, out);
           return table_row<T, Kind, false>(rows, i, cols, first, count, swap_below, out);
+        }
       }
       table_row<T, Kind, true>(rows, i, cols, first, count, swap_below, out);
     });

@@ -112,13 +112,15 @@ EIGEN_DONT_INLINE void add_node_pair_by_call(const NodeSide<Pack<T>>& i, const N
 }
 
 /// A row for activations of one node, with the lanes across the units. Pairs whose other unit is below
-/// `swap_below` are evaluated with that unit first. `Lines` may be set even if there are none.
-template <class T, class Kind, bool Lines>
+/// `swap_below` are evaluated with that unit first. `Lines` may be set even if there are none, and
+/// `Swaps` even if swap_below is 0.
+template <class T, class Kind, bool Lines, bool Swaps = true>
 void table_row(const UnitArrays<T>& rows, Index i, const UnitArrays<T>& cols, Index first, Index count,
                Index swap_below, MomentRow<T> out) {
   using V = Pack<T>;
   for (Index offset = 0; offset < count; offset += lanes<T>) {
-    PackOfPairs<T> pairs{rows, cols, i, first + offset, index_below<T>(first + offset, swap_below)};
+    PackOfPairs<T> pairs{rows, cols, i, first + offset, {}};
+    if constexpr (Swaps) pairs.swap = index_below<T>(first + offset, swap_below);
     const auto side = [&](bool leading) FISHERFORM_LAMBDA_INLINE {
       const auto of = [&](Index row) FISHERFORM_LAMBDA_INLINE {
         return leading ? of_first(pairs, row) : of_second(pairs, row);

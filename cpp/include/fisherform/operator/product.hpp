@@ -23,6 +23,10 @@ class Product {
     columns_.row(0).head(k) = first.cwiseProduct(units.s()).rowwise().sum();
     if (!units.centred()) columns_.row(1).head(k) = first.lazyProduct(units.mu().transpose()).transpose();
     columns_.block(2, 0, units.outputs(), k) = weights.layout.second(v);
+    if (n <= most_thin_inputs) {
+      across_.setZero(n, units.stride() + widest_pack<T>);  // off the powers of two
+      across_.leftCols(k) = first.leftCols(n).transpose();
+    }
     if (projection == Projection::none) {
       spread_.resize(k, n);
       multiply_by_covariance<T>(units.gaussian(), spread_, first.leftCols(n));
@@ -44,6 +48,8 @@ class Product {
   }
 
  private:
+  static constexpr Index most_thin_inputs = 64;
+
   struct Workspace {
     TileWorkspace<T> tile;
     Vector<T> of_spread, of_s, line;
@@ -55,11 +61,17 @@ class Product {
     const UnitArrays<T> arrays = units.arrays();
     const Index n = units.gaussian().size(), stride = whole_packs<T>(tile.width);
     auto out_first = weights.layout.first(out);
-    auto of_spread = zeroed(workspace.of_spread, tile.height, stride);
+    grow(workspace.of_spread, tile.height * stride);
+    Eigen::Map<Matrix<T>> of_spread(workspace.of_spread.data(), tile.height, stride);
     auto of_s = zeroed(workspace.of_s, tile.height, stride);  // holds s_i·V_j until it is overwritten
     T* const line = zeroed(workspace.line, 1, stride).data();
-    add_product<T, Transposed::right>(of_s.leftCols(tile.width), units.s().block(tile.row, 0, tile.height, n),
-                                      weights.layout.first(v).block(tile.col, 0, tile.width, n));
+    const auto s = units.s().block(tile.row, 0, tile.height, n);
+    if (n <= most_thin_inputs) {
+      add_product<T>(of_s, s, across_.middleCols(tile.col, stride));
+    } else {
+      add_product<T, Transposed::right>(of_s.leftCols(tile.width), s,
+                                        weights.layout.first(v).block(tile.col, 0, tile.width, n));
+    }
     pairs.visit_tile(tile, workspace.tile, [&](Index i, MomentRow<T> row) {
       const ProductSums sums =
           kernels<T>().product_row(arrays, {i, tile.col, tile.width, row, view_of(columns_), pairs.share(),
@@ -85,6 +97,7 @@ class Product {
   }
 
   Matrix<T> columns_;  // across units: s_j·V_j, μ·V_j, then the rows of u
+  Matrix<T> across_;   // Vᵀ, for few inputs
   Matrix<T> spread_;   // V·Σ
   std::vector<Workspace> workspaces_;
 };

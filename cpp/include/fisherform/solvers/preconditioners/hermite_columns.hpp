@@ -125,7 +125,7 @@ class HermiteColumns {
           kernels<double>().add_product({&cores(i * n_, 0), n_, n_, n_}, map(whitened, i, families_[f]),
                                         map(whitened, i, families_[g]), Transposed::left, 1);
         });
-        constexpr Index chunk = 192;
+        constexpr Index chunk = 384;
         const Index end = families_[g].first + families_[g].count;
         parallel_for(blocks_of(families_[g].count, chunk), threads_for(1e9), [&](Index task, int) {
           const Index first = families_[g].first + task * chunk;
