@@ -14,8 +14,9 @@ class ConjugateGradient {
     bool stalled = false;
   };
 
-  ConjugateGradient(FisherOperator<double>& fisher, double damping, Preconditioner& preconditioner)
-      : apply_(fisher, damping),
+  ConjugateGradient(const Problem<double>& problem, double damping, Preconditioner& preconditioner)
+      : scalings_(problem.scalings),
+        apply_(problem.fisher, damping),
         inner_(preconditioner.own_product() != nullptr ? *preconditioner.own_product() : apply_),
         preconditioner_(preconditioner) {}
 
@@ -41,6 +42,7 @@ class ConjugateGradient {
               [&](double norm) { reach(std::clamp(std::log(norm / scale) / std::log(rtol), 0.0, 1.0)); });
       preconditioner_.turn(best_, true);
       best_ += x;
+      scalings_.project_augmented(best_.data());
       const double residual = true_residual(g, best_) / scale;
       report.stalled = !(residual < 0.7 * report.residual) && report.iterations < max_iterations;
       if (residual < report.residual) {
@@ -67,6 +69,8 @@ class ConjugateGradient {
   double true_residual(const Vector<double>& g, const Vector<double>& x) {
     apply_(x, image_);
     r_ = g - image_;
+    // g has nothing along these directions, and no iteration could remove what rounding puts there.
+    scalings_.project_augmented(r_.data());
     return r_.norm();
   }
 
@@ -97,6 +101,7 @@ class ConjugateGradient {
     }
   }
 
+  const ScalingDirections& scalings_;
   DampedProduct apply_;
   const DampedProduct& inner_;
   Preconditioner& preconditioner_;
@@ -114,7 +119,7 @@ FISHERFORM_DEFINE Answer iterate(const Problem<double>& problem, const Request& 
   const EntryError<double> entries = problem.fisher.entry_error();
   const Vector<double> diagonal = free_diagonal(problem.fisher);
   const Stage stage("conjugate gradients");
-  ConjugateGradient iteration(problem.fisher, options.damping, preconditioner);
+  ConjugateGradient iteration(problem, options.damping, preconditioner);
   Answer answer;
   answer.backward = false;
   answer.columns.setZero(layout.size(), request.count);
