@@ -58,7 +58,7 @@ class LowRankSolver final : public Solver, private Preconditioner {
     if (request.job == Job::inverse || !(request.spectral() || request.options.damping > 0)) return cannot;
     if (asked != Method::low_rank && asked != Method::cg_low_rank &&
         (fisher_.size() < least_size || (rows > 0 && rows < least_size) ||
-         layout.units() <= layout.width())) {
+         layout.units() < 2 * layout.width())) {
       return cannot;
     }
     if (request.options.digits > double_digits) return last_resort;
