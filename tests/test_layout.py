@@ -115,6 +115,9 @@ def test_methods_pickle_under_their_public_class():
 
 def test_public_classes_keep_their_source_and_hints():
     for value in filter(inspect.isclass, PUBLIC.values()):
+        if issubclass(value, Warning):
+            assert type(value.__module__) is str  # or pytest-xdist crashes on reporting one
+            continue
         assert f"class {value.__name__}" in inspect.getsource(value)
         typing.get_type_hints(value)
     assert typing.get_type_hints(ff.Fisher)["net"] is ff.Network

@@ -66,7 +66,8 @@ def _rename(value: object, public: str) -> None:
     home = getattr(value, "__module__", None) or ""
     if not (home.startswith("fisherform.") and "._" in home):
         return
-    if isinstance(value, FunctionType):
+    # Tools such as pytest-xdist send a warning's module between processes, and take only a str.
+    if isinstance(value, FunctionType) or (isinstance(value, type) and issubclass(value, Warning)):
         value.__module__ = public
     elif isinstance(value, type):
         members = dict(vars(value))
