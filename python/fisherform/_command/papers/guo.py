@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..._learning.optimizers import GradientDescent, NaturalGradient, Optimizer
 from ..._learning.run import Run, flow, train
 from ..._model.network import Network
 from ..._operator.fisher import Fisher
+from ..._support.errors import EarlyStopWarning
 from ..figures import figure_file
 from . import guo_cases
 from .guo_cases import AVERAGED_RATE, INPUT_VARIANCE, NOISE_VARIANCE, ONLINE_RATE, Case
@@ -147,10 +149,13 @@ def _two_units(case: Case, report: Report) -> list[_Row]:
     stalled, escaped = (_distance_to_teacher(case, run) for run in (plain, natural))
     one_sample = NaturalGradient(AVERAGED_RATE, 1, damping=0, line_search=False)
     seeds = range(20)
-    online = [
-        train(case.start, case.task, one_sample, case.steps["ngd"], case.free, seed, record="final")
-        for seed in seeds
-    ]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", EarlyStopWarning)  # the table counts those that arrive
+        steps = case.steps["ngd"]
+        online = [
+            train(case.start, case.task, one_sample, steps, case.free, seed, record="final")
+            for seed in seeds
+        ]
     reached = sum(_distance_to_teacher(case, run) < 0.05 for run in online)
     return [
         _printed_state(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -83,7 +84,8 @@ def _coefficients(activation: str, report: Report) -> None:
 def _selections(task: TeacherStudent) -> list[dict[str, bayes.Selection]]:
     """Every width under each prior, on each of several simulated data sets."""
     found = []
-    with progress_bar("data sets", _DATA_SETS, True) as bar:
+    with progress_bar("data sets", _DATA_SETS, True) as bar, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the best candidate")  # a near tie is one more noisy draw
         for seed in range(_DATA_SETS):
             X, noise = np.random.default_rng(seed).normal(size=(2, _ROWS))
             y = task.teacher(X) + np.sqrt(_NOISE_VARIANCE) * noise
