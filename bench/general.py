@@ -4,7 +4,7 @@ from functools import partial
 
 import fisherform as ff
 
-from .measure import duration, race, table
+from .measure import duration, race, table, timed
 from .operator import DAMPING, RTOL
 from .problems import normal, weights
 
@@ -19,8 +19,17 @@ def dense(net: ff.Network, inputs: ff.Gaussian) -> None:
     ff.Fisher(net, inputs).dense()
 
 
-def solve(net: ff.Network, inputs: ff.Gaussian) -> None:
-    ff.Fisher(net, inputs).solve(normal(net.parameters.size), DAMPING, RTOL)
+def solve(net: ff.Network, inputs: ff.Gaussian) -> int:
+    g = normal(net.parameters.size)
+    _, info = ff.Fisher(net, inputs).solve(g, DAMPING, RTOL, return_info=True, progress=False)
+    return info.iterations
+
+
+def million() -> list[str]:
+    (plain, few), (shifted, many) = (
+        timed(partial(solve, *model(1024, "erf", shifted))) for shifted in (False, True)
+    )
+    return [duration(plain), str(few), duration(shifted), str(many), f"{shifted / plain:.2f}"]
 
 
 def main() -> None:
@@ -38,3 +47,5 @@ def main() -> None:
         for (activation, shifted), fill, seconds in zip(kinds, fills, solves, strict=True)
     )
     table("General models", "Model | Dense, k = n = 64 | Ratio | Solve, k = n = 256 | Ratio", rows)
+    header = "erf | Iterations | With a mean and biases | Iterations | Ratio"
+    table("Solve, k = n = 1024", header, [million()])

@@ -72,13 +72,12 @@ def beside_laplace_torch() -> Iterator[list[object]]:
         ]
 
 
-def large(noise: float) -> None:
+def large(scale: float) -> None:
     rng = np.random.default_rng(0)
     J, X = rng.normal(size=(2, 1000, 99))
     net = ff.Network(J / 10, rng.normal(size=1000) / 30, activation="relu")
-    X[:, 0] *= 1 if noise else 1e4
-    fit = ff.laplace(net, ff.Dataset(X, net(X) + noise * rng.normal(size=1000), noise**2 or 0.01))
-    fit.predict(X, return_std=True)
+    X[:, 0] *= scale
+    ours(net, X, net(X) + 0.3 * rng.normal(size=1000))
 
 
 def main() -> None:
@@ -88,7 +87,7 @@ def main() -> None:
         beside_laplace_torch(),
     )
     rows = []
-    for name, noise in [("Standardised", 0.1), ("One input 1e4 times larger, so by QR", 0.0)]:
-        seconds, megabytes = in_new_process(partial(large, noise))
+    for name, scale in [("Standardised", 1), ("One input 1e4 times larger, so by QR", 1e4)]:
+        seconds, megabytes = in_new_process(partial(large, scale))
         rows.append([name, duration(seconds), f"{megabytes:.0f} MB"])
     table("Laplace with 100,000 parameters on 1,000 rows", "Data | Time | Peak memory", rows)
