@@ -58,7 +58,7 @@ inline void thin_product_kernel(View<double> out, View<const double> left, View<
 
 /// Whether that beats a general product, as it does for a tile of pairs with few inputs.
 inline bool suits_thin_product(View<double> out, View<const double> right) {
-  constexpr Index most_entries = 256 * 64, most_rows = 128;
+  constexpr Index most_entries = 16384, most_rows = 128;
   return out.cols % double_lanes == 0 && out.rows >= thin_rows && out.rows <= most_rows &&
          right.rows * right.cols <= most_entries;
 }
