@@ -10,7 +10,7 @@ import numpy as np
 
 import fisherform as ff
 
-from .measure import duration, error, race, ratio, table
+from .measure import best_of, duration, error, ratio, table
 from .problems import Array, normal, weights
 
 jax.config.update("jax_enable_x64", True)
@@ -54,7 +54,7 @@ def over_the_floor(k: int, n: int, rounds: int) -> Iterator[list[str]]:
         cells = []
         for bias in (None, normal(k)):
             size = J.size + k + (0 if bias is None else k)
-            floor, *times = race(
+            floor, *times = best_of(
                 partial(np.full, (size, size), 1.0),
                 *(partial(dense, length * J, w, cov, bias, name) for length in LENGTHS),
                 rounds=rounds,
@@ -67,7 +67,7 @@ def over_the_floor(k: int, n: int, rounds: int) -> Iterator[list[str]]:
 def beside_jax(k: int, n: int, rounds: int) -> list[str]:
     model = weights(k, n)
     on_device, job = jax.device_put(model), partial(dense, *model, None, "relu")
-    ours, in_jax = race(job, lambda: jax_relu_fim(*on_device).block_until_ready(), rounds=rounds)
+    ours, in_jax = best_of(job, lambda: jax_relu_fim(*on_device).block_until_ready(), rounds=rounds)
     difference = error(jax_relu_fim(*on_device), job())
     return [f"{k}, {n}", duration(ours), duration(in_jax), ratio(in_jax / ours), difference]
 

@@ -11,7 +11,7 @@ import numpy as np
 import fisherform as ff
 
 from .closed_forms import jax_fim, numpy_fim
-from .measure import Job, duration, race, ratio, table
+from .measure import Job, best_of, duration, ratio, table
 from .problems import Array, normal, weights
 
 ROUNDS = 5
@@ -44,7 +44,7 @@ def in_jax(function: Any, model: tuple[Array, ...]) -> Job:
 
 
 def against(name: str, ours: Job, baseline: str, theirs: Job, *rivals: Job) -> list[str]:
-    seconds, floor, *others = race(ours, theirs, *rivals, rounds=ROUNDS)
+    seconds, floor, *others = best_of(ours, theirs, *rivals, rounds=ROUNDS)
     row = [name, duration(seconds), baseline, f"{seconds / floor:.2f}"]
     return [*row, ratio(min(others) / seconds)] if others else row
 
@@ -78,7 +78,7 @@ def over_a_loop(activation: str, count: int = 2000, looped: int = 100) -> list[s
         jobs.append(lambda c=call: [c(fisher.with_parameters(t)) for t in thetas[:looped]])
     jobs.append(partial(task.gradients, net, thetas))
     jobs.append(lambda: [task.gradient(net.with_parameters(t)) for t in thetas[:looped]])
-    times = np.reshape(race(*jobs, rounds=3), (-1, 2)) / (count, looped)
+    times = np.reshape(best_of(*jobs, rounds=3), (-1, 2)) / (count, looped)
     return [activation, *(f"{duration(ours)} ({ratio(loop / ours)} ×)" for ours, loop in times)]
 
 
@@ -99,7 +99,7 @@ def forms() -> Iterator[list[str]]:
         jobs = [partial(ff.fim, *arguments), partial(ff.fim, *model)]
         if not name.startswith("A "):
             jobs.append(lambda a=arguments: [np.ascontiguousarray(x, float) for x in a])
-        ours, plain, *conversion = race(*jobs, rounds=3)
+        ours, plain, *conversion = best_of(*jobs, rounds=3)
         yield [name, duration(ours), f"{ours / plain:.2f}", *map(duration, conversion), ""][:4]
 
 

@@ -1,4 +1,4 @@
-"""Do the standard errors of λ, and of the evidence, cover the truth? It takes 20 minutes."""
+"""Do the standard errors of λ, and of the evidence, cover the truth? It takes 10 minutes."""
 
 import warnings
 from collections.abc import Iterator

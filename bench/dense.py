@@ -9,19 +9,18 @@ import numpy as np
 import fisherform as ff
 
 from .closed_forms import jax_fim, numpy_fim
-from .measure import duration, error, race, ratio, table, timed
+from .measure import best_of, duration, error, ratio, table, timed
 from .problems import normal, weights
 from .sampled import nngeometry_job
 
 SIZES = [(6, 2), (64, 64), (256, 16), (8, 512), (1024, 4), (2048, 2)]
-# A virtual machine hands freed pages back to its host, which stalls whoever takes them next.
-ROUNDS = 15
+ROUNDS = 9
 
 
 def contest(k: int, n: int) -> tuple[list[str], list[str]]:
     model, size = weights(k, n), k * n + k
     on_device = jax.device_put(model)
-    ours, floor, in_jax, *in_numpy = race(
+    ours, floor, in_jax, *in_numpy = best_of(
         partial(ff.fim, *model),
         partial(np.full, (size, size), 1.0),
         lambda: jax_fim(*on_device).block_until_ready(),
@@ -46,7 +45,7 @@ def widths() -> Iterator[list[object]]:
             ff.set_num_threads(threads)
             ff.fim(*model)
 
-        one, two, floor = race(
+        one, two, floor = best_of(
             partial(fill, 1), partial(fill, 2), partial(np.full, (3 * k,) * 2, 1.0), rounds=ROUNDS
         )
         yield [k, duration(one), duration(two), ratio(one / two), f"{two / floor:.2f}"]
@@ -55,7 +54,7 @@ def widths() -> Iterator[list[object]]:
 
 def alternation() -> list[str]:
     fill, A = partial(ff.fim, *weights(32, 32)), normal(400, 400)
-    alone, product, both = race(fill, lambda: A @ A, lambda: (fill(), A @ A))
+    alone, product, both = best_of(fill, lambda: A @ A, lambda: (fill(), A @ A))
     return [duration(alone), duration(product), duration(both), f"{both / (alone + product):.2f}"]
 
 

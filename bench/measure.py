@@ -4,7 +4,7 @@ import multiprocessing
 import statistics
 import time
 import timeit
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -14,15 +14,28 @@ import numpy as np
 Job = Callable[[], Any]
 
 
-def race(*jobs: Job, rounds: int = 5, rest: float = 0.15) -> list[float]:
-    """Each job's median time in seconds. The jobs take turns, so they share the machine's mood."""
+def _turns(jobs: Sequence[Job], rounds: int, rest: float) -> list[list[float]]:
+    """Each job's seconds in each round. The jobs take turns, so they share the machine's mood."""
     calls = [max(1, int(0.05 / min(timeit.repeat(job, number=1, repeat=2)))) for job in jobs]
     times: list[list[float]] = [[] for _ in jobs]
     for _ in range(rounds):
         for job, count, record in zip(jobs, calls, times, strict=True):
             time.sleep(rest)  # lets the last contestant's threads stop spinning
             record.append(timeit.timeit(job, number=count) / count)
-    return [statistics.median(record) for record in times]
+    return times
+
+
+def race(*jobs: Job, rounds: int = 5, rest: float = 0.15) -> list[float]:
+    """Each job's median time in seconds."""
+    return [statistics.median(record) for record in _turns(jobs, rounds, rest)]
+
+
+def best_of(*jobs: Job, rounds: int = 5, rest: float = 0.15) -> list[float]:
+    """Each job's least time, for those that fill new memory.
+
+    A virtual machine hands freed pages to its host, and may stall whoever takes them next.
+    """
+    return [min(record) for record in _turns(jobs, rounds, rest)]
 
 
 def timed(job: Job) -> tuple[float, Any]:

@@ -1,6 +1,6 @@
 """The time of a solve over k and n, beside SciPy's Cholesky and our own other methods.
 
-It takes about half an hour, and saves the picture wide_map.png.
+It takes about a quarter of an hour, and saves the picture wide_map.png.
 """
 
 import signal
