@@ -108,10 +108,11 @@ def test_reduced_rank_regression(M, K, N, rank, rng):
     assert found.multiplicity in (known.multiplicity, None)
 
 
-def test_a_vague_coefficient_is_measured_again_with_more_particles():
+@pytest.mark.parametrize("seed", [24, np.int64(24)])
+def test_a_vague_coefficient_is_measured_again_with_more_particles(seed):
     """At this seed the first run leaves m so doubtful that its standard error is 0.055."""
     zero = task(ff.Network([[0, 0]], [0], activation="identity"))
-    assert_covers(bayes.learning_coefficient(zero, 2, seed=24), 1, 0.04)
+    assert_covers(bayes.learning_coefficient(zero, 2, seed=seed), 1, 0.04)
 
 
 def test_the_reduced_rank_table_is_the_least_codimension():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -107,7 +107,7 @@ def _measure(model: Model, effort: Effort, remedy: str) -> LearningCoefficient:
         if chosen or not found.stderr > _WANTED_ERROR or growth < 2:
             break
         particles = int(growth * path.sampler.distances().shape[1])
-        effort = replace(effort, particles=particles, seed=(effort.seed + 2**61) % 2**64)
+        effort = effort.afresh(particles=particles)
     found = fit(path, model)
     if found.least_distance > 0:
         warnings.warn(

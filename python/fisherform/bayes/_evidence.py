@@ -263,15 +263,13 @@ def _converged_path(model: Model, n: int, tempered: float, effort: Effort) -> Pa
             or effort.seconds > _MOST_SECONDS
         ):
             return path
-        effort = replace(
-            effort, seconds=growth * effort.seconds, seed=(effort.seed + 2**61) % 2**64
-        )
+        effort = effort.afresh(seconds=growth * effort.seconds)
 
 
 def _sample(model: Model, data: Dataset, prior: Prior, effort: Effort) -> Posterior:
     n = len(data.X)
     tempered = n / max(1.0, np.log(n))
-    path = _converged_path(model, n, tempered, replace(effort, seed=as_seed(effort.seed)))
+    path = _converged_path(model, n, tempered, effort)
     if path.sizes[-1] < n:
         raise ValueError(
             f"the sampler reaches only {path.sizes[-1]:.2g} rows with this model, not {n}: "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,10 @@ class Effort:
     replicates: int
     progress: bool
     seconds: float = 4.0  # of one core, which sets the default number of particles
+
+    def afresh(self, **changes: Any) -> Effort:
+        """For another run, whose draws are independent of this one's."""
+        return replace(self, seed=(as_seed(self.seed) + 2**61) % 2**64, **changes)
 
 
 @dataclass(frozen=True)
