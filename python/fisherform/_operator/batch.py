@@ -15,9 +15,7 @@ from .._support.arrays import (
     Array,
     Flags,
     Immutable,
-    as_integer,
     as_mask,
-    as_number,
     frozen,
     require_type,
 )
@@ -26,6 +24,7 @@ from .._support.errors import ConvergenceError
 from .._support.native import core
 from ..activations import _warning_once
 from .doubt import warn
+from .settings import solve_settings
 
 Model = tuple[Any, Any, Any]  # the core's network, inputs and mask
 Parts = tuple[Array, ...]
@@ -53,14 +52,7 @@ def run(
     gaussians: Parts = (),
 ) -> Array:
     """Fill `out`. Every array starts with `axes`."""
-    require_type("method", job.method, str)
-    settings = (
-        as_number("damping", job.damping),
-        as_number("rtol", job.rtol),
-        job.method,
-        as_integer("max_iterations", job.max_iterations, least=1),
-        0 if job.digits is None else as_integer("digits", job.digits, 1, 100),
-    )
+    settings = solve_settings(job.damping, job.rtol, job.method, job.max_iterations, job.digits)
     direct = out.flags.c_contiguous and out.flags.aligned
     target = out if direct else new_results(out.shape)
     with _warning_once():

@@ -28,6 +28,7 @@ from . import spectrum
 from .batch import FisherBatch
 from .doubt import Doubt, warn
 from .estimates import Estimates
+from .settings import as_digits, solve_settings
 from .solve_info import Method, SolveInfo, solve_info
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ class Fisher(Immutable, Estimates):
 
     def dense(self, out: Array | None = None, *, digits: int | None = None) -> Array:
         """The whole matrix, exactly symmetric, in a new array or in `out`."""
-        filled, doubt = self._core.dense(out, 0 if digits is None else _digits(digits))
+        filled, doubt = self._core.dense(out, 0 if digits is None else as_digits(digits))
         matrix: Array = filled
         if doubt is not None and not self._warned_of_truncation():
             _checked("the matrix", matrix, doubt, amplified=False)
@@ -113,7 +114,7 @@ class Fisher(Immutable, Estimates):
         return (self @ as_array("v", v, 1, 2).T).T
 
     def diagonal(self, *, digits: int | None = None) -> Array:
-        values, doubt = self._core.diagonal(_digits(digits))
+        values, doubt = self._core.diagonal(as_digits(digits))
         if doubt is not None and self._warned_of_truncation():
             doubt = None
         return np.asarray(_checked("the diagonal", values, doubt, amplified=False))
@@ -182,14 +183,7 @@ class Fisher(Immutable, Estimates):
         singular by structure raises `SingularFisherError`.
         """
         vectors = as_array("g", g, 1, 2)
-        require_type("method", method, str)
-        settings = (
-            as_number("damping", damping),
-            as_number("rtol", rtol),
-            method,
-            as_integer("max_iterations", max_iterations, least=1),
-            _digits(digits),
-        )
+        settings = solve_settings(damping, rtol, method, max_iterations, digits)
         try:
             x, doubt, iterations, used, backward = shown(
                 progress, self._core.solve, _as_columns(vectors), *settings
@@ -203,7 +197,7 @@ class Fisher(Immutable, Estimates):
 
     def inverse(self, damping: float = 0.0, *, digits: int | None = None) -> Array:
         """(F + damping·I)⁻¹, for Cramér–Rao bounds and Laplace approximations."""
-        matrix, doubt = self._core.inverse(as_number("damping", damping), _digits(digits))
+        matrix, doubt = self._core.inverse(as_number("damping", damping), as_digits(digits))
         return np.asarray(_checked("the inverse", matrix.T, doubt))
 
     def logdet(
@@ -220,18 +214,18 @@ class Fisher(Immutable, Estimates):
         """
         require_type("pseudo", pseudo, bool, np.bool_)
         value, doubt = shown(
-            progress, self._core.logdet, as_number("damping", damping), _digits(digits), pseudo
+            progress, self._core.logdet, as_number("damping", damping), as_digits(digits), pseudo
         )
         return float(_checked("logdet", value, doubt))
 
     def eigenvalues(self, *, digits: int | None = None, progress: bool = True) -> Array:
         """All eigenvalues, ascending and never negative."""
-        values, doubt = shown(progress, self._core.eigenvalues, _digits(digits))
+        values, doubt = shown(progress, self._core.eigenvalues, as_digits(digits))
         return np.asarray(_checked("the smallest eigenvalues", values, doubt))
 
     def rcond(self, *, digits: int | None = None) -> float:
         """λmin/λmax, which is 0 for a matrix that is singular by structure."""
-        value, doubt = self._core.rcond(_digits(digits))
+        value, doubt = self._core.rcond(as_digits(digits))
         return float(_checked("rcond", value, doubt))
 
     def eigh(
@@ -239,7 +233,7 @@ class Fisher(Immutable, Estimates):
     ) -> tuple[Array, Array]:
         """The `count` largest eigenvalues, ascending, and their eigenvectors as columns."""
         count = as_integer("count", count, 1, self.shape[0])
-        values, vectors, doubt = shown(progress, self._core.eigenpairs, count, _digits(digits))
+        values, vectors, doubt = shown(progress, self._core.eigenpairs, count, as_digits(digits))
         return _checked("the smallest of these eigenvalues", values, doubt), vectors
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -257,7 +251,3 @@ def _checked(what: str, value: _T, doubt: Doubt | None, *, amplified: bool = Tru
 
 def _as_columns(vectors: Array) -> Array:
     return vectors[:, None] if vectors.ndim == 1 else vectors
-
-
-def _digits(digits: int | None) -> int:
-    return 0 if digits is None else as_integer("digits", digits, 1, 100)
